@@ -30,9 +30,10 @@ void histogram_free(struct histogram *histogram);
 
 static inline uint32_t duration_bin(uint64_t duration_ns)
 {
-    uint32_t shift =
-        63 - DURATION_BIN_BITS - __builtin_clzll(duration_ns | DURATION_BINS_PER_DOUBLING);
-    return (shift << DURATION_BIN_BITS) + (uint32_t)(duration_ns >> shift);
+    /* In 1/1024 microseconds, so that each doubling starts at a whole power of two of them. */
+    uint64_t units = duration_ns * 1024 / NS_PER_US;
+    uint32_t shift = 63 - DURATION_BIN_BITS - __builtin_clzll(units | DURATION_BINS_PER_DOUBLING);
+    return (shift << DURATION_BIN_BITS) + (uint32_t)(units >> shift);
 }
 
 /* The bin holds durations from this up to, but without, the next bin's. */
@@ -40,3 +41,16 @@ double duration_bin_low_ns(uint32_t bin);
 
 /* NAN when empty. */
 double duration_percentile_ns(const struct histogram *histogram, double share);
+
+/* A histogram's bar: from low up to, but without, high. */
+struct bucket {
+    double low;
+    double high;
+    double weight;
+};
+
+#define MAX_DURATION_BUCKETS 64
+
+/* One bucket for each doubling, in microseconds, from the first in use to the last. */
+size_t duration_buckets(const struct histogram *histogram,
+                        struct bucket buckets[MAX_DURATION_BUCKETS]);

@@ -1,0 +1,86 @@
+/* What the formats have in common: exact numbers, the names of rows, histograms and settings. */
+#pragma once
+
+#include "metrics.h"
+#include "snapshot.h"
+
+#include <stdio.h>
+
+#define FOR_EACH_METRIC(metric)                                                                    \
+    for (const struct metric *metric = metrics; (metric) < metrics + METRIC_COUNT; (metric)++)
+
+struct field_text {
+    char text[32];
+};
+
+/* Six decimals, which is a nanosecond in milliseconds, less trailing zeros. Ignores the locale. */
+void write_number(FILE *out, double value);
+void write_count(FILE *out, uint64_t count);
+
+/* Exactly units / 10^decimals, less trailing zeros. */
+void write_decimal(FILE *out, uint64_t units, unsigned decimals);
+
+/* ISO 8601 in UTC, to the millisecond. */
+struct field_text format_time(const struct snapshot *snapshot, uint64_t time_ns);
+
+/* How much of this valid UTF-8 fits in max_bytes without splitting a character. */
+size_t whole_characters(const char *text, size_t max_bytes);
+
+/* As inert_text(), with runs of spaces closed up, and cut with "..." to at most max_bytes. */
+char *inert_excerpt(const char *text, size_t max_bytes);
+
+static inline double ms_of(uint64_t duration_ns)
+{
+    return (double)duration_ns / NS_PER_MS;
+}
+
+/* Says which row this is. Exactly one getter is set; NULL and NAN mean unknown. */
+struct key_column {
+    const char *name;
+    const char *(*text)(const struct row *row);
+    double (*number)(const struct row *row);
+};
+
+/* Ends with a NULL name. */
+const struct key_column *key_columns(enum row_kind kind);
+
+static inline bool tally_is_partial(const struct tally *tally)
+{
+    return tally->gaps & GAP_LOST_EVENTS;
+}
+
+/* Reports list every backend, but only the other rows in which something happened. */
+bool row_is_reported(const struct row *row, const struct tally *tally);
+
+enum histogram_id {
+    HISTOGRAM_DEPTH,
+    HISTOGRAM_STALL,
+    HISTOGRAM_LATENCY,
+    HISTOGRAM_COUNT
+};
+
+struct histogram_kind {
+    const char *name;
+    const char *title;
+    const char *weight_name;
+    enum metric_id known_with;
+};
+
+extern const struct histogram_kind histogram_kinds[HISTOGRAM_COUNT];
+
+/* NULL when the histogram is known, even if it is empty. */
+const char *histogram_unknown_reason(enum histogram_id id, const struct tally *tally);
+
+/* A bucket for each depth, or each doubling of microseconds. The caller frees them. */
+struct bucket *histogram_buckets(enum histogram_id id, const struct tally *tally, size_t *count);
+
+struct setting {
+    const char *name;
+    size_t offset; /* in struct server_settings */
+};
+
+#define SETTING_COUNT 11
+extern const struct setting numeric_settings[SETTING_COUNT];
+
+/* NAN if the server's version lacks it. */
+double setting_value(const struct setting *setting, const struct server_settings *settings);

@@ -1,0 +1,12 @@
+#include "commands.h"
+#include "output.h"
+
+int run_export(const struct options *options)
+{
+    switch (options->format) {
+    case FORMAT_JSONL:
+        return export_json_lines(options);
+    default:
+        return export_csv(options);
+    }
+}

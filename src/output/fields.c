@@ -1,0 +1,222 @@
+#include "fields.h"
+#include "display.h"
+
+#include <math.h>
+#include <string.h>
+#include <time.h>
+
+#define NUMBER_DECIMALS 6
+#define NUMBER_SCALE 1e6
+#define LARGEST_WITH_DECIMALS 1e12
+
+void write_decimal(FILE *out, uint64_t units, unsigned decimals)
+{
+    char digits[48];
+    char *end = digits + sizeof(digits);
+    char *at = end;
+    for (; decimals > 0; decimals--, units /= 10) {
+        if (at < end || units % 10)
+            *--at = (char)('0' + units % 10);
+    }
+    if (at < end)
+        *--at = '.';
+    do
+        *--at = (char)('0' + units % 10);
+    while (units /= 10);
+    while (at < end)
+        putc_unlocked(*at++, out);
+}
+
+void write_count(FILE *out, uint64_t count)
+{
+    write_decimal(out, count, 0);
+}
+
+void write_number(FILE *out, double value)
+{
+    if (!(fabs(value) < LARGEST_WITH_DECIMALS)) {
+        fprintf(out, "%.0f", value);
+        return;
+    }
+    if (value < 0)
+        putc_unlocked('-', out);
+    write_decimal(out, llround(fabs(value) * NUMBER_SCALE), NUMBER_DECIMALS);
+}
+
+struct field_text format_time(const struct snapshot *snapshot, uint64_t time_ns)
+{
+    uint64_t unix_ns = snapshot_unix_time_ns(snapshot, time_ns);
+    time_t seconds = (time_t)(unix_ns / NS_PER_SECOND);
+    struct tm parts;
+    struct field_text out;
+    size_t length = strftime(out.text, sizeof(out.text), "%FT%T", gmtime_r(&seconds, &parts));
+    snprintf(out.text + length, sizeof(out.text) - length, ".%03uZ",
+             (unsigned)(unix_ns / NS_PER_MS % 1000));
+    return out;
+}
+
+size_t whole_characters(const char *text, size_t max_bytes)
+{
+    size_t length = strnlen(text, max_bytes);
+    while (length > 0 && (text[length] & 0xc0) == 0x80)
+        length--;
+    return length;
+}
+
+char *inert_excerpt(const char *text, size_t max_bytes)
+{
+    static const char ellipsis[] = "...";
+    char *excerpt = inert_text(text);
+    size_t length = 0;
+    for (const char *from = excerpt; *from; from++) {
+        if (*from != ' ' || (length > 0 && from[1] && from[1] != ' '))
+            excerpt[length++] = *from;
+    }
+    excerpt[length] = '\0';
+    if (length > max_bytes) {
+        length = whole_characters(excerpt, max_bytes - strlen(ellipsis));
+        memcpy(excerpt + length, ellipsis, sizeof(ellipsis));
+    }
+    return excerpt;
+}
+
+/* The row that sums up those past a limit has no identity. */
+static double identifier(const struct row *row, uint32_t value)
+{
+    return row->is_other ? NAN : (double)value;
+}
+
+static double pid_of(const struct row *row)
+{
+    return identifier(row, row->pid);
+}
+
+static double leader_of(const struct row *row)
+{
+    return row->leader_pid ? identifier(row, row->leader_pid) : NAN;
+}
+
+static double postmaster_of(const struct row *row)
+{
+    return row->server ? identifier(row, row->server->head.pid) : NAN;
+}
+
+static double database_oid_of(const struct row *row)
+{
+    return identifier(row, row->relation.database_oid);
+}
+
+static double relfilenode_of(const struct row *row)
+{
+    return identifier(row, row->relation.relfilenode);
+}
+
+static double major_of(const struct row *row)
+{
+    return identifier(row, row->device_major);
+}
+
+static double minor_of(const struct row *row)
+{
+    return identifier(row, row->device_minor);
+}
+
+static const char *backend_type_of(const struct row *row)
+{
+    return row->backend_type;
+}
+
+static const char *query_of(const struct row *row)
+{
+    return row->query;
+}
+
+static const char *database_of(const struct row *row)
+{
+    return row->database;
+}
+
+static const char *name_of(const struct row *row)
+{
+    return row->name;
+}
+
+const struct key_column *key_columns(enum row_kind kind)
+{
+    static const struct key_column columns[][6] = {
+        [ROW_BACKEND] = {{"pid", .number = pid_of},
+                         {"backend_type", .text = backend_type_of},
+                         {"leader_pid", .number = leader_of},
+                         {"postmaster_pid", .number = postmaster_of}},
+        [ROW_STATEMENT] = {{"query", .text = query_of}},
+        [ROW_RELATION] = {{"database_oid", .number = database_oid_of},
+                          {"relfilenode", .number = relfilenode_of},
+                          {"name", .text = name_of},
+                          {"database", .text = database_of},
+                          {"postmaster_pid", .number = postmaster_of}},
+        [ROW_DEVICE] = {{"major", .number = major_of}, {"minor", .number = minor_of}},
+    };
+    return columns[kind];
+}
+
+bool row_is_reported(const struct row *row, const struct tally *tally)
+{
+    return row->kind == ROW_BACKEND || tally_is_active(tally) || tally->n.calls > 0 ||
+           tally->n.device_reads > 0;
+}
+
+const struct histogram_kind histogram_kinds[HISTOGRAM_COUNT] = {
+    [HISTOGRAM_DEPTH] = {"depth_histogram", "Active time by depth", "ms", METRIC_DEPTH_AVG},
+    [HISTOGRAM_STALL] = {"stall_histogram", "Stalls by length", "count", METRIC_STALL_P50_US},
+    [HISTOGRAM_LATENCY] = {"latency_histogram", "Reads by latency", "count", METRIC_LATENCY_P50_US},
+};
+
+const char *histogram_unknown_reason(enum histogram_id id, const struct tally *tally)
+{
+    return gap_reason(tally->gaps & metrics[histogram_kinds[id].known_with].spoiled_by);
+}
+
+struct bucket *histogram_buckets(enum histogram_id id, const struct tally *tally, size_t *count)
+{
+    if (id != HISTOGRAM_DEPTH) {
+        struct bucket *buckets = xalloc(MAX_DURATION_BUCKETS, sizeof(*buckets));
+        const struct histogram *from = id == HISTOGRAM_STALL ? &tally->stalls : &tally->latencies;
+        *count = duration_buckets(from, buckets);
+        return buckets;
+    }
+
+    *count = tally->n.active_ns > 0 ? (size_t)tally->depth_max + 1 : 0;
+    struct bucket *buckets = xalloc(*count, sizeof(*buckets));
+    for (uint32_t depth = 0; depth < *count; depth++)
+        buckets[depth] = (struct bucket){depth, depth, ms_of(tally_ns_at_depth(tally, depth))};
+    return buckets;
+}
+
+#define SETTING(field)                                                                             \
+    {                                                                                              \
+        .name = #field, .offset = offsetof(struct server_settings, field)                          \
+    }
+
+const struct setting numeric_settings[SETTING_COUNT] = {
+    SETTING(io_direct_flags),
+    SETTING(effective_io_concurrency),
+    SETTING(maintenance_io_concurrency),
+    SETTING(io_combine_limit),
+    SETTING(io_max_combine_limit),
+    SETTING(io_max_concurrency),
+    SETTING(io_workers),
+    SETTING(shared_buffers),
+    SETTING(max_backends),
+    SETTING(pin_limit),
+    SETTING(block_bytes),
+};
+
+_Static_assert(sizeof(struct server_settings) == (SETTING_COUNT + 1) * sizeof(int32_t),
+               "list every setting but io_method above");
+
+double setting_value(const struct setting *setting, const struct server_settings *settings)
+{
+    int32_t value;
+    memcpy(&value, (const char *)settings + setting->offset, sizeof(value));
+    return value < 0 ? NAN : (double)value;
+}

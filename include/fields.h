@@ -1,8 +1,8 @@
 /* What the formats have in common: exact numbers, the names of rows, histograms and settings. */
 #pragma once
 
+#include "findings.h"
 #include "metrics.h"
-#include "snapshot.h"
 
 #include <stdio.h>
 
@@ -21,7 +21,12 @@ void write_count(FILE *out, uint64_t count);
 void write_decimal(FILE *out, uint64_t units, unsigned decimals);
 
 /* ISO 8601 in UTC, to the millisecond. */
-struct field_text format_time(const struct snapshot *snapshot, uint64_t time_ns);
+struct field_text format_unix_time(uint64_t unix_ns);
+
+static inline struct field_text format_time(const struct snapshot *snapshot, uint64_t time_ns)
+{
+    return format_unix_time(snapshot_unix_time_ns(snapshot, time_ns));
+}
 
 /* How much of this valid UTF-8 fits in max_bytes without splitting a character. */
 size_t whole_characters(const char *text, size_t max_bytes);
@@ -51,6 +56,19 @@ static inline bool tally_is_partial(const struct tally *tally)
 
 /* Reports list every backend, but only the other rows in which something happened. */
 bool row_is_reported(const struct row *row, const struct tally *tally);
+
+/* A backend or relation as people name it. Not yet inert; the caller frees it. */
+char *row_label(const struct row *row);
+
+/* The rows that did something, in order. The caller frees the list's items pointer. */
+struct rows rank_rows(const struct rows *rows, int (*compare)(const void *, const void *));
+int compare_by_reads(const void *a, const void *b);
+int compare_by_waiting(const void *a, const void *b);
+
+/* PostgreSQL's default where the server is NULL or does not say. */
+uint32_t block_bytes_of(const struct server_record *server);
+
+bool findings_include(const struct findings *findings, const char *id);
 
 enum histogram_id {
     HISTOGRAM_DEPTH,

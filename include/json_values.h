@@ -10,7 +10,9 @@
 
 json_t *json_of_number(double value);
 json_t *json_of_text(const char *text);
-json_t *json_of_findings(const struct findings *findings);
+
+/* Leaves out the ids that `except` has, unless it is NULL. */
+json_t *json_of_findings(const struct findings *findings, const struct findings *except);
 
 /* Puts the value, which it takes over, into the object. */
 void json_put(json_t *object, const char *key, json_t *value);

@@ -17,5 +17,9 @@ struct writer {
 /* Feeds one window to the writer, and that to the options' output. Returns the exit status. */
 int observe(const struct options *options, const struct writer *writer);
 
-/* Like session_next() without interruptions, and shows a long replay's progress on a terminal. */
+/*
+ * Like session_next() and session_run(), but they show a long replay's progress on a terminal.
+ * The first returns false once the window has ended.
+ */
 bool observe_next_interval(struct session *session);
+void observe_to_end(struct session *session);

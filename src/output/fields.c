@@ -5,6 +5,7 @@
 #include <string.h>
 #include <time.h>
 
+#define DEFAULT_BLOCK_BYTES 8192
 #define NUMBER_DECIMALS 6
 #define NUMBER_SCALE 1e6
 #define LARGEST_WITH_DECIMALS 1e12
@@ -43,9 +44,8 @@ void write_number(FILE *out, double value)
     write_decimal(out, llround(fabs(value) * NUMBER_SCALE), NUMBER_DECIMALS);
 }
 
-struct field_text format_time(const struct snapshot *snapshot, uint64_t time_ns)
+struct field_text format_unix_time(uint64_t unix_ns)
 {
-    uint64_t unix_ns = snapshot_unix_time_ns(snapshot, time_ns);
     time_t seconds = (time_t)(unix_ns / NS_PER_SECOND);
     struct tm parts;
     struct field_text out;
@@ -163,6 +163,68 @@ bool row_is_reported(const struct row *row, const struct tally *tally)
 {
     return row->kind == ROW_BACKEND || tally_is_active(tally) || tally->n.calls > 0 ||
            tally->n.device_reads > 0;
+}
+
+char *row_label(const struct row *row)
+{
+    if (row->is_other)
+        return xstrdup("(all others)");
+    if (row->kind == ROW_BACKEND)
+        return xformat("%u %s", row->pid, row->backend_type ? row->backend_type : "");
+    if (row->name)
+        return xstrdup(row->name);
+    if (row->relation.relfilenode == 0)
+        return xstrdup("(other files)");
+    return xformat("%u/%u", row->relation.database_oid, row->relation.relfilenode);
+}
+
+struct rows rank_rows(const struct rows *rows, int (*compare)(const void *, const void *))
+{
+    struct rows ranked = {.items = xalloc(rows->count, sizeof(struct row *))};
+    for (size_t i = 0; i < rows->count; i++) {
+        if (tally_is_active(&rows->items[i]->total))
+            ranked.items[ranked.count++] = rows->items[i];
+    }
+    qsort(ranked.items, ranked.count, sizeof(struct row *), compare);
+    return ranked;
+}
+
+static const struct counters *counters_at(const void *item)
+{
+    return &(*(struct row *const *)item)->total.n;
+}
+
+static int larger_first(uint64_t a, uint64_t b)
+{
+    return (a < b) - (a > b);
+}
+
+int compare_by_reads(const void *a, const void *b)
+{
+    int order = larger_first(counters_at(a)->reads, counters_at(b)->reads);
+    return order ? order : larger_first(counters_at(a)->active_ns, counters_at(b)->active_ns);
+}
+
+int compare_by_waiting(const void *a, const void *b)
+{
+    int order = larger_first(counters_at(a)->stall_ns + counters_at(a)->submit_ns,
+                             counters_at(b)->stall_ns + counters_at(b)->submit_ns);
+    return order ? order : compare_by_reads(a, b);
+}
+
+uint32_t block_bytes_of(const struct server_record *server)
+{
+    return server && server->settings.block_bytes > 0 ? server->settings.block_bytes
+                                                      : DEFAULT_BLOCK_BYTES;
+}
+
+bool findings_include(const struct findings *findings, const char *id)
+{
+    for (size_t i = 0; i < findings->count; i++) {
+        if (strcmp(findings->items[i].id, id) == 0)
+            return true;
+    }
+    return false;
 }
 
 const struct histogram_kind histogram_kinds[HISTOGRAM_COUNT] = {

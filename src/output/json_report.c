@@ -8,7 +8,7 @@ static json_t *diagnose(const struct snapshot *snapshot, const struct row *row)
 {
     struct findings findings;
     findings_diagnose(&findings, snapshot, &row->total);
-    return json_of_findings(&findings);
+    return json_of_findings(&findings, NULL);
 }
 
 static json_t *json_of_statement(const struct snapshot *snapshot, const struct row *row)

@@ -51,11 +51,13 @@ json_t *json_of_text(const char *text)
     return value;
 }
 
-json_t *json_of_findings(const struct findings *findings)
+json_t *json_of_findings(const struct findings *findings, const struct findings *except)
 {
     json_t *list = json_array();
     for (size_t i = 0; i < findings->count; i++) {
         const struct finding *finding = &findings->items[i];
+        if (except && findings_include(except, finding->id))
+            continue;
         json_t *object = json_object();
         json_put(object, "id", json_of_text(finding->id));
         json_put(object, "summary", json_of_text(finding->summary));

@@ -54,6 +54,12 @@ bool observe_next_interval(struct session *session)
     return next_interval(session, true);
 }
 
+void observe_to_end(struct session *session)
+{
+    while (observe_next_interval(session))
+        continue;
+}
+
 static void write_window(struct session *session, struct output_file *file,
                          const struct writer *writer)
 {

@@ -1,0 +1,312 @@
+/* What the text and HTML reports say, and in which order. */
+#include "display.h"
+#include "fields.h"
+#include "observe.h"
+#include "output.h"
+#include "page.h"
+#include "timeline.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#define LISTED_ROWS 10
+#define STATEMENT_BYTES 560
+#define ROW_COLUMNS 7
+#define ROW_ALIGNMENT "lrrrrrrr"
+
+static const enum metric_id process_columns[ROW_COLUMNS] = {
+    METRIC_ACTIVE_MS,          METRIC_READS,  METRIC_PREFETCH_HIT_RATIO, METRIC_DEPTH_AVG,
+    METRIC_DEPTH_AT_STALL_AVG, METRIC_STALLS, METRIC_STALL_MS,
+};
+
+static const enum metric_id relation_columns[ROW_COLUMNS] = {
+    METRIC_READS,    METRIC_READ_BYTES,    METRIC_PREFETCH_HIT_RATIO, METRIC_STALLS,
+    METRIC_STALL_MS, METRIC_FORWARD_RATIO, METRIC_BACKWARD_RATIO,
+};
+
+static struct short_text display_duration(uint64_t duration_ns)
+{
+    return display_value(ms_of(duration_ns), UNIT_MILLISECONDS);
+}
+
+static void describe_server(const struct page *page, const struct server_record *server)
+{
+    page_say(page, PARAGRAPH_PLAIN, "PostgreSQL %s (PID %u) in %s", server->version,
+             server->head.pid, server->data_directory);
+
+    char *settings = xformat("io_method=%s", io_method_name(server));
+    for (size_t i = 0; i < SETTING_COUNT; i++) {
+        double value = setting_value(&numeric_settings[i], &server->settings);
+        if (isnan(value))
+            continue;
+        char *longer = xformat("%s %s=%d", settings, numeric_settings[i].name, (int)value);
+        free(settings);
+        settings = longer;
+    }
+    page_say(page, PARAGRAPH_DETAIL, "%s", settings);
+    free(settings);
+    if (server->head.flags & SERVER_RESTARTED)
+        page_say(page, PARAGRAPH_DETAIL, "It restarted, and its first moments were missed.");
+}
+
+static void describe_observer(const struct page *page, const struct snapshot *snapshot)
+{
+    const struct observer_cost *cost = &snapshot->total_cost;
+    page_say(page, PARAGRAPH_PLAIN,
+             "Lost events: %" PRIu64 ". Own cost: %s of CPU, about %s in probes%s.",
+             cost->lost_events, display_duration(cost->own_cpu_ns).text,
+             display_duration(cost->probe_cost_ns).text,
+             snapshot->window.head.flags & WINDOW_DEEP ? " (--deep slows cached scans)" : "");
+    if (cost->lost_events)
+        page_say(page, PARAGRAPH_LEAD,
+                 "Events were lost, so the figures are partial. Only reads, bytes, blocks and "
+                 "stall time, by backend and in total, are exact.");
+}
+
+static void describe_window(const struct page *page, const struct snapshot *snapshot)
+{
+    const struct window_record *window = &snapshot->window;
+    page_say(page, PARAGRAPH_PLAIN, "%s from %s, Linux %s %s",
+             display_duration(snapshot_window_ns(snapshot)).text,
+             format_time(snapshot, window->head.time_ns).text, window->kernel_release,
+             window->machine);
+    for (size_t i = 0; i < snapshot->server_count; i++)
+        describe_server(page, snapshot->servers[i]);
+    describe_observer(page, snapshot);
+}
+
+static void write_totals(const struct page *page, const struct tally *total)
+{
+    const size_t row_count = (METRIC_COUNT + 1) / 2;
+    struct grid grid = {.alignment = "lrllr"};
+    for (size_t id = 0; id < row_count; id++) {
+        grid_add(&grid, metrics[id].name);
+        grid_add(&grid, display_metric(id, total).text);
+        if (id + row_count == METRIC_COUNT)
+            break;
+        grid_add(&grid, "");
+        grid_add(&grid, metrics[id + row_count].name);
+        grid_add(&grid, display_metric(id + row_count, total).text);
+    }
+    page_heading(page, "Totals");
+    page_grid(page, &grid);
+}
+
+static void write_durations(const struct page *page, enum histogram_id id,
+                            const struct tally *total)
+{
+    struct chart chart = {
+        .title = histogram_kinds[id].title, .series_count = 1, .unit = UNIT_COUNT};
+    struct bucket *buckets = histogram_buckets(id, total, &chart.bar_count);
+    for (size_t i = 0; i < chart.bar_count; i++) {
+        snprintf(chart.bars[i].label, sizeof(chart.bars[i].label), "%s-%s",
+                 display_value(buckets[i].low, UNIT_MICROSECONDS).text,
+                 display_value(buckets[i].high, UNIT_MICROSECONDS).text);
+        chart.bars[i].values[0] = buckets[i].weight;
+    }
+    free(buckets);
+    if (chart.bar_count > 0 && !histogram_unknown_reason(id, total))
+        page->format->chart(page->out, &chart);
+}
+
+static void write_charts(const struct page *page, const struct tally *total)
+{
+    page_heading(page, "Time");
+    page_say(page, PARAGRAPH_PLAIN, "Active for %s in all.",
+             display_metric(METRIC_ACTIVE_MS, total).text);
+    double hidden_ms = time_budget_of(total).hidden_from_explain_ms;
+    if (!isnan(hidden_ms))
+        page_say(page, PARAGRAPH_PLAIN, "Waiting for reads that EXPLAIN's I/O timing omits: %s.",
+                 display_value(hidden_ms, UNIT_MILLISECONDS).text);
+
+    struct chart budget = {.series_count = 1};
+    chart_of_budgets(&budget, &total);
+    page->format->chart(page->out, &budget);
+    if (!histogram_unknown_reason(HISTOGRAM_DEPTH, total)) {
+        struct chart depths = {.series_count = 1};
+        chart_of_depths(&depths, &total);
+        page->format->chart(page->out, &depths);
+    }
+    write_durations(page, HISTOGRAM_STALL, total);
+    write_durations(page, HISTOGRAM_LATENCY, total);
+}
+
+static struct grid grid_with_titles(const char *first, const enum metric_id *columns)
+{
+    struct grid grid = {.alignment = ROW_ALIGNMENT, .has_header = true};
+    grid_add(&grid, first);
+    for (size_t i = 0; i < ROW_COLUMNS; i++)
+        grid_add(&grid, metrics[columns[i]].title);
+    return grid;
+}
+
+static void add_figures(struct grid *grid, const enum metric_id *columns, const struct tally *tally)
+{
+    for (size_t i = 0; i < ROW_COLUMNS; i++)
+        grid_add(grid, display_metric(columns[i], tally).text);
+}
+
+/* The heading comes only if there are rows. The caller frees the list's items pointer. */
+static struct rows open_list(const struct page *page, const char *title, const struct rows *rows)
+{
+    struct rows ranked = rank_rows(rows, compare_by_waiting);
+    if (ranked.count > 0)
+        page_heading(page, title);
+    if (ranked.count > LISTED_ROWS) {
+        page_say(page, PARAGRAPH_PLAIN, "The %d of %zu that spent longest on reads.", LISTED_ROWS,
+                 ranked.count);
+        ranked.count = LISTED_ROWS;
+    }
+    return ranked;
+}
+
+static void write_table(const struct page *page, const char *title, const char *first_column,
+                        const struct rows *rows, const enum metric_id *columns)
+{
+    struct rows listed = open_list(page, title, rows);
+    if (listed.count > 0) {
+        struct grid grid = grid_with_titles(first_column, columns);
+        for (size_t i = 0; i < listed.count; i++) {
+            char *label = row_label(listed.items[i]);
+            grid_add(&grid, label);
+            free(label);
+            add_figures(&grid, columns, &listed.items[i]->total);
+        }
+        page_grid(page, &grid);
+    }
+    free(listed.items);
+}
+
+static void write_statement(const struct page *page, const struct snapshot *snapshot,
+                            const struct row *row, const struct findings *overall)
+{
+    char *query = inert_excerpt(row->query, STATEMENT_BYTES);
+    page_say(page, PARAGRAPH_CODE, "%s", query[0] ? query : "(text unknown)");
+    free(query);
+
+    struct grid grid = grid_with_titles(calls_metric.title, process_columns);
+    grid_add(&grid, display_value(metric_value(&calls_metric, &row->total), UNIT_COUNT).text);
+    add_figures(&grid, process_columns, &row->total);
+    page_grid(page, &grid);
+
+    struct findings findings;
+    findings_diagnose(&findings, snapshot, &row->total);
+    for (const struct finding *item = findings.items; item < findings.items + findings.count;
+         item++)
+        page_finding(page, item, item->cost_ms > 0 && !findings_include(overall, item->id));
+}
+
+static void write_statements(const struct page *page, const struct snapshot *snapshot,
+                             const struct findings *overall)
+{
+    struct rows listed = open_list(page, "Statements", &snapshot->statements);
+    for (size_t i = 0; i < listed.count; i++)
+        write_statement(page, snapshot, listed.items[i], overall);
+    free(listed.items);
+}
+
+/* Takes every metric with the first one's reason off the list. */
+static void explain_unknown(const struct page *page, const char *reasons[METRIC_COUNT],
+                            size_t first)
+{
+    const char *reason = reasons[first];
+    char *names = xstrdup(metrics[first].name);
+    for (size_t id = first + 1; id < METRIC_COUNT; id++) {
+        if (!reasons[id] || strcmp(reasons[id], reason) != 0)
+            continue;
+        char *longer = xformat("%s, %s", names, metrics[id].name);
+        free(names);
+        names = longer;
+        reasons[id] = NULL;
+    }
+    page_say(page, PARAGRAPH_PLAIN, "%s: %s", names, reason);
+    free(names);
+}
+
+static void write_unknowns(const struct page *page, const struct tally *total)
+{
+    const char *reasons[METRIC_COUNT];
+    for (size_t id = 0; id < METRIC_COUNT; id++)
+        reasons[id] = metric_unknown_reason(&metrics[id], total);
+
+    bool headed = false;
+    for (size_t id = 0; id < METRIC_COUNT; id++) {
+        if (!reasons[id])
+            continue;
+        if (!headed)
+            page_heading(page, "Unknown, shown as -");
+        headed = true;
+        explain_unknown(page, reasons, id);
+    }
+}
+
+static void write_page(const struct page *page, const struct snapshot *snapshot,
+                       struct timeline *timeline)
+{
+    const struct tally *total = &snapshot->all->total;
+    struct findings findings;
+    findings_diagnose(&findings, snapshot, total);
+
+    page->format->open(page->out, "pgiotop report");
+    describe_window(page, snapshot);
+    page_heading(page, "Findings");
+    for (size_t i = 0; i < findings.count; i++)
+        page_finding(page, &findings.items[i], true);
+    if (timeline) {
+        page_heading(page, "Over time");
+        page->format->plots(page->out, &timeline, 1);
+    }
+    write_totals(page, total);
+    if (total->n.active_ns > 0)
+        write_charts(page, total);
+    write_table(page, "Backends", "PID", &snapshot->backends, process_columns);
+    write_statements(page, snapshot, &findings);
+    write_table(page, "Relations", "RELATION", &snapshot->relations, relation_columns);
+    write_unknowns(page, total);
+    page->format->close(page->out);
+}
+
+static void write_text(void *context, FILE *out, const struct snapshot *snapshot)
+{
+    write_page(&(struct page){out, &text_format}, snapshot, NULL);
+}
+
+int report_text(const struct options *options)
+{
+    return observe(options, &(struct writer){.end = write_text});
+}
+
+static void write_html(void *timeline, FILE *out, const struct snapshot *snapshot)
+{
+    timeline_finish(timeline, snapshot);
+    write_page(&(struct page){out, &html_format}, snapshot, timeline);
+}
+
+int report_html(const struct options *options)
+{
+    struct timeline *timeline = timeline_new(NULL);
+    struct writer writer = {
+        .end = write_html, .listener = &timeline->listener, .context = timeline};
+    int status = observe(options, &writer);
+    timeline_free(timeline);
+    return status;
+}
+
+void write_summary(FILE *out, const struct snapshot *snapshot)
+{
+    const struct page page = {out, &text_format};
+    const struct tally *total = &snapshot->all->total;
+    page_say(
+        &page, PARAGRAPH_PLAIN, "In %s: %s reads (%s), %s prefetched, %s stalls for %s.",
+        display_duration(snapshot_window_ns(snapshot)).text,
+        display_metric(METRIC_READS, total).text, display_metric(METRIC_READ_BYTES, total).text,
+        display_metric(METRIC_PREFETCH_HIT_RATIO, total).text,
+        display_metric(METRIC_STALLS, total).text, display_metric(METRIC_STALL_MS, total).text);
+    describe_observer(&page, snapshot);
+
+    struct findings findings;
+    findings_diagnose(&findings, snapshot, total);
+    for (size_t i = 0; i < findings.count; i++)
+        page_finding(&page, &findings.items[i], false);
+}

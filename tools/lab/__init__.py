@@ -8,6 +8,8 @@
     cluster     a running copy of the template, and the state of its caches
     session     one backend
     workloads   the standard scans of table t
+    extension   the read stream driver in tools/extension
+    pool        clusters kept running between tests
     throttle    a slow disk
     loop        a disk that nothing else uses
 """
@@ -16,11 +18,12 @@ from .builds import BUILD_NAMES, Build, get_build
 from .cluster import Cluster
 from .commands import LabError
 from .loop import DiskCounters, LoopDisk
+from .pool import ClusterPool
 from .server import Setting
 from .session import ReadCounts, Session
 from .template import TABLE_BLOCKS
 from .throttle import throttle_reads
-from .workloads import BITMAP_SCAN, CPU_BOUND_SCAN, SEQ_SCAN, Workload, index_scan
+from .workloads import BITMAP_SCAN, CPU_BOUND_SCAN, SEQ_SCAN, Workload, index_scan, stream_scan
 
 __all__ = [
     "BITMAP_SCAN",
@@ -28,6 +31,7 @@ __all__ = [
     "Build",
     "CPU_BOUND_SCAN",
     "Cluster",
+    "ClusterPool",
     "DiskCounters",
     "LabError",
     "LoopDisk",
@@ -39,5 +43,6 @@ __all__ = [
     "Workload",
     "get_build",
     "index_scan",
+    "stream_scan",
     "throttle_reads",
 ]

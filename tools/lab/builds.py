@@ -12,6 +12,7 @@ from .commands import Argument, LabError, run
 from .debian import debian_root
 
 _ENTER_ROOT = Path(__file__).with_name("enter-root")
+_COMPILE_PATCHED = Path(__file__).with_name("compile-patched.sh")
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,10 @@ class Build:
 
 
 def _packaged(major: int, *suites: str) -> Build:
+    packages = [f"postgresql-{major}"]
+    if "experimental" in suites:
+        # apt upgrades nothing to experimental unless told to.
+        packages.append("libpq5/experimental")
     # The headers' package depends on all of LLVM, so it is unpacked and not installed.
     unpack_headers = (
         f"cd /tmp; apt-get download postgresql-server-dev-{major}; dpkg -x ./*.deb /; rm ./*.deb"
@@ -70,10 +75,23 @@ def _packaged(major: int, *suites: str) -> Build:
     return Build(
         name=str(major),
         major=major,
-        root=debian_root(f"root-{major}", suites, [f"postgresql-{major}"], unpack_headers),
+        root=debian_root(f"root-{major}", suites, packages, unpack_headers),
         bindir=Path(f"/usr/lib/postgresql/{major}/bin"),
         server_includedir=Path(f"/usr/include/postgresql/{major}/server"),
         has_io_uring=major >= 18,
+    )
+
+
+def _patched() -> Build:
+    tools = ["gcc", "libc6-dev", "make", "bison", "flex", "perl", "pkgconf", "bzip2",
+             "liburing-dev", "systemtap-sdt-dev"]
+    return Build(
+        name="18-patched",
+        major=18,
+        root=debian_root("root-18-patched", ["sid"], tools, _COMPILE_PATCHED.read_text()),
+        bindir=Path("/usr/local/pgsql/bin"),
+        server_includedir=Path("/usr/local/pgsql/include/server"),
+        has_io_uring=True,
     )
 
 
@@ -115,6 +133,8 @@ _RECIPES: dict[str, Callable[[], Build]] = {
     "18-no-usdt": lambda: _objcopied(
         "18-no-usdt", get_build("18"), "--remove-section=.note.stapsdt"
     ),
+    "18-patched": _patched,
+    "18-patched-stripped": lambda: _objcopied("18-patched-stripped", _patched(), "--strip-all"),
     "pg_config": _from_pg_config,
 }
 

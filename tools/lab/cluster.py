@@ -7,6 +7,7 @@ from pathlib import Path
 
 from .builds import Build, get_build
 from .cleanup import SCRATCH_DIRECTORY, CleanupStack
+from .extension import install_extension
 from .processes import children_of, fault_in_shared_memory
 from .server import Server, Setting, conninfo
 from .session import Session
@@ -44,6 +45,7 @@ class Cluster:
     ) -> None:
         self.build = get_build(build) if isinstance(build, str) else build
         self.settings = {**_default_settings(self.build), **(settings or {})}
+        self.is_reconfigured = False
         self._parent = parent
         self._own_pid_namespace = own_pid_namespace
         self._sessions: list[Session] = []
@@ -58,12 +60,18 @@ class Cluster:
             copy_template(self.build, self.pgdata)
             self._start()
             self._cleanup.callback(self.stop, checkpoint=False)
+            if self.build.major >= 18:
+                with self.connect() as session:
+                    install_extension(self.build, self.directory, session)
         except BaseException:
             self._cleanup.close()
             raise
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._cleanup.close()
 
     @property
@@ -100,6 +108,7 @@ class Cluster:
         """Ends every session and changes `pid`."""
         self.stop()
         self.settings.update(settings)
+        self.is_reconfigured |= bool(settings)
         self._start()
 
     def psql(self, *arguments: str) -> list[str]:

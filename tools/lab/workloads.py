@@ -1,4 +1,4 @@
-"""The standard scans of table t, each with the settings that force its plan."""
+"""The standard scans of table t, each with any settings that force its plan."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -36,3 +36,9 @@ def index_scan(order: str = "rnd", limit: int | None = None) -> Workload:
         f"SELECT sum(length(pad)) FROM (SELECT pad FROM t ORDER BY {order} {bound}) s",
         _allow_only("indexscan"),
     )
+
+
+def stream_scan(order: str = "random", relation: str = "t", **arguments: int) -> Workload:
+    """Our own read stream, on 18 and later. tools/extension/stream_scan.sql has the arguments."""
+    named = "".join(f", {name} => {value}" for name, value in arguments.items())
+    return Workload(f"SELECT stream_scan('{relation}', '{order}'{named})")

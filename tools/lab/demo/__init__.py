@@ -1,0 +1,1 @@
+"""What tools/demo runs: live workloads, or one of the recorded scenarios."""

@@ -19,7 +19,7 @@ LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lpg_query -lm -pthread
 SOURCES := $(wildcard src/*.c src/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
-BPF_OBJECTS := $(BPF_SOURCES:%.c=$(BUILD)/%.o)
+BPF_OBJECTS := $(BUILD)/bpf/probes.bpf.o $(BUILD)/bpf/sampler.bpf.o
 SKELETON := $(BUILD)/probes.skel.h
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)

@@ -40,7 +40,6 @@ struct options {
     bool literals;
     bool names;
     const char *conninfo;
-    const char *btf_path;
 
     /* For how long */
     uint64_t interval_ns;

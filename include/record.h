@@ -117,6 +117,10 @@ struct server_record {
     char backend_types[MAX_BACKEND_TYPES][32];
 };
 
+enum tick_flag {
+    TICK_LAST = 1 << 0
+};
+
 /* Every process that changed has been sampled. Intervals end only at ticks. */
 struct tick_record {
     struct record head;

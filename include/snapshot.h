@@ -96,3 +96,9 @@ const struct server_record *snapshot_server_of(const struct snapshot *snapshot,
 
 /* "sync" also for versions before 18, which have no such setting. */
 const char *io_method_name(const struct server_record *server);
+
+/* Whether debug_io_direct includes relation data. */
+static inline bool uses_direct_io(const struct server_record *server)
+{
+    return server->settings.io_direct_flags > 0 && server->settings.io_direct_flags & 1;
+}

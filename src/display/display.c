@@ -10,11 +10,11 @@ struct step {
 };
 
 static const struct step count_steps[] = {{1, ""},    {1e3, "k"},  {1e6, "M"},
-                                          {1e9, "G"}, {1e12, "T"}, {0}};
+                                          {1e9, "G"}, {1e12, "T"}, {0, NULL}};
 static const struct step byte_steps[] = {{1, "B"},       {0x1p10, "kB"}, {0x1p20, "MB"},
-                                         {0x1p30, "GB"}, {0x1p40, "TB"}, {0}};
+                                         {0x1p30, "GB"}, {0x1p40, "TB"}, {0, NULL}};
 static const struct step microsecond_steps[] = {{1, "us"},     {1e3, "ms"},   {1e6, "s"},
-                                                {60e6, "min"}, {3600e6, "h"}, {0}};
+                                                {60e6, "min"}, {3600e6, "h"}, {0, NULL}};
 
 static struct short_text scaled(double value, const struct step *step)
 {

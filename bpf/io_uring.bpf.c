@@ -1,0 +1,136 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Reads through io_uring. The request's address is the read's id. */
+#include "calls.h"
+#include "files.h"
+#include "rings.h"
+#include "roles.h"
+#include "statements.h"
+#include "waits.h"
+
+INLINE bool is_read(__u8 opcode)
+{
+    return opcode == IORING_OP_READ || opcode == IORING_OP_READV || opcode == IORING_OP_READ_FIXED;
+}
+
+/* False if the read does not count. The request has no file yet, only the descriptor. */
+INLINE bool describe_request(struct read_record *record, struct process *self,
+                             struct task_struct *task, struct io_kiocb *request)
+{
+    __u64 offset = KERNEL_READ(struct io_rw, request, kiocb.ki_pos);
+    __u64 bytes = KERNEL_READ(struct io_rw, request, len);
+    if (request->opcode == IORING_OP_READV)
+        bytes = sum_vectors(KERNEL_READ(struct io_rw, request, addr), bytes);
+
+    if (request->flags & IOSQE_FIXED_FILE) {
+        record->offset = offset;
+        record->bytes = bytes;
+        record->file_tag = request->cqe.fd;
+        return true;
+    }
+    struct file_facts *file = counted_file(self, task, request->cqe.fd);
+    if (file)
+        place_read(record, file, offset, bytes);
+    return file != NULL;
+}
+
+INLINE int submit(struct io_kiocb *request)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct process *self = settled_process_of(task);
+    if (!self || !is_read(request->opcode))
+        return 0;
+    claim_ring(self, (__u64)request->ctx);
+    struct process *owner = owner_of(self, task);
+    if (!owner || !is_measured(owner))
+        return 0;
+
+    struct read_record record = {HEAD(record, RECORD_READ_SUBMITTED, 0, self->pid, 0),
+                                 .read_id = public_id((__u64)request)};
+    if (!describe_request(&record, self, task, request))
+        return 0;
+
+    bool opens_batch = self->call.kind != CALL_RING_SUBMIT && self->role != ROLE_RING_THREAD;
+    if (opens_batch) {
+        check_statement(self, task);
+        check_wait_event(self, task, server_of(self)->layout.wait_ring_submit, CHECK_RING_SUBMIT);
+    }
+    record.head.time_ns = bpf_ktime_get_ns();
+    if (opens_batch)
+        begin_call(self, task, CALL_RING_SUBMIT, self->pid, record.head.time_ns);
+    self->call.relation = record.relation;
+    __sync_fetch_and_add(&owner->ring_depth, 1);
+    send_read(self, owner, &record);
+    return 0;
+}
+
+SEC("tp_btf/io_uring_submit_req")
+int BPF_PROG(on_ring_submit, struct io_kiocb *request)
+{
+    return submit(request);
+}
+
+/* The same tracepoint's name before Linux 6.4. */
+SEC("tp_btf/io_uring_submit_sqe")
+int BPF_PROG(on_ring_submit_sqe, struct io_kiocb *request)
+{
+    return submit(request);
+}
+
+/* It runs in the submitter or in one of its ring threads, whoever goes on to reap the entry. */
+SEC("tp_btf/io_uring_complete")
+int BPF_PROG(on_ring_complete, void *ring, void *request)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct process *self = process_of(task);
+    struct process *owner = self ? owner_of(self, task) : NULL;
+    if (!owner || !is_measured(owner) || !request ||
+        !is_read(KERNEL_READ(struct io_kiocb, request, opcode)))
+        return 0;
+    struct file *file = KERNEL_READ(struct io_kiocb, request, file);
+    struct inode *inode = KERNEL_READ(struct file, file, f_inode);
+    bool fixed = KERNEL_READ(struct io_kiocb, request, flags) & IOSQE_FIXED_FILE;
+    if (!fixed && !is_storage(KERNEL_READ(struct inode, inode, i_mode)))
+        return 0;
+
+    /* A buffered read that misses either arms a retry or puts a ring thread to sleep. */
+    __u64 now_ns = bpf_ktime_get_ns();
+    int kiocb_flags = KERNEL_READ(struct io_rw, request, kiocb.ki_flags);
+    bool waited = kiocb_flags & IOCB_WAITQ;
+    if (self->role == ROLE_RING_THREAD) {
+        waited |= self->call.slept;
+        check_device_bytes(self, task, self->pid, now_ns);
+        mark_device_bytes(&self->call, task);
+    }
+    __u8 flags = kiocb_flags & IOCB_DIRECT ? READ_DIRECT : waited ? 0 : READ_FROM_OS_CACHE;
+    if (owner->ring_depth > 0)
+        __sync_fetch_and_add(&owner->ring_depth, -1);
+    send_progress(self, RECORD_READ_DONE, flags, self->pid, public_id((__u64)request), now_ns);
+    return 0;
+}
+
+/* Fires in place of the completion, and does not say which request it was. */
+SEC("tp_btf/io_uring_cqe_overflow")
+int BPF_PROG(on_ring_overflow)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct process *self = process_of(task);
+    struct process *owner = self ? owner_of(self, task) : NULL;
+    if (owner && is_measured(owner) && owner->ring_depth > 0) {
+        __sync_fetch_and_add(&owner->ring_depth, -1);
+        count_loss();
+    }
+    return 0;
+}
+
+SEC("tp_btf/io_uring_cqring_wait")
+int BPF_PROG(on_ring_wait, void *ring)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct process *self = process_of(task);
+    if (self) {
+        /* One system call can both submit and wait. */
+        end_call(self, task);
+        self->awaited_ring = (__u64)ring;
+    }
+    return 0;
+}

@@ -21,7 +21,7 @@ __u64 switches_seen = 0;
 __u64 traps_seen = 0;
 
 /* The task's own may be in use on another CPU. Only one iterator runs at a time. */
-struct scratch iterator_scratch = {};
+static struct scratch iterator_scratch;
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);

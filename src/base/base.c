@@ -54,7 +54,7 @@ char *xformat(const char *format, ...)
 
 void copy_text(char *to, size_t capacity, const char *text)
 {
-    size_t length = strnlen(text, capacity - 1);
+    size_t length = MIN(strlen(text), capacity - 1);
     memcpy(to, text, length);
     memset(to + length, 0, capacity - length);
 }

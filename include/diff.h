@@ -32,7 +32,7 @@ struct run {
     struct findings findings;
     struct run_statement *statements; /* those that ran, sorted by text */
     size_t statement_count;
-    struct timeline *timeline; /* NULL unless plots were asked for */
+    struct plot_data *plot_data; /* NULL unless plots were asked for */
 };
 
 /* Returns 0, or -1 after saying why. Either way the run must be freed. */

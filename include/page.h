@@ -42,7 +42,7 @@ struct chart {
     size_t bar_count;
 };
 
-struct timeline;
+struct plot_data;
 
 struct page_format {
     void (*open)(FILE *out, const char *title);
@@ -50,7 +50,7 @@ struct page_format {
     void (*paragraph)(FILE *out, enum paragraph_kind kind, const char *inert);
     void (*grid)(FILE *out, const struct grid *grid);
     void (*chart)(FILE *out, const struct chart *chart);
-    void (*plots)(FILE *out, struct timeline *const *timelines, size_t count); /* may be NULL */
+    void (*plots)(FILE *out, struct plot_data *const *sets, size_t count); /* may be NULL */
     void (*close)(FILE *out);
 };
 

@@ -106,7 +106,8 @@ static void write_metrics(const struct page *page, const struct run runs[SIDES])
 {
     struct grid grid = comparison_grid("metric");
     add_comparison(&grid, "blocks", runs[BEFORE].blocks, runs[AFTER].blocks, UNIT_COUNT);
-    FOR_EACH_METRIC (metric) {
+    FOR_EACH_METRIC(metric)
+    {
         char *name = xformat("%s%s", metric->name, metric->adds_up ? " per block" : "");
         add_comparison(&grid, name, run_figure(&runs[BEFORE], metric),
                        run_figure(&runs[AFTER], metric), metric->unit);
@@ -161,9 +162,9 @@ void write_diff_page(const struct page *page, const struct run runs[SIDES],
     write_findings_only_in(page, "Findings that went", before, after, false);
     write_settings(page, runs);
     if (page->format->plots) {
-        struct timeline *timelines[SIDES] = {runs[BEFORE].timeline, runs[AFTER].timeline};
+        struct plot_data *sets[SIDES] = {runs[BEFORE].plot_data, runs[AFTER].plot_data};
         page_heading(page, "Over time");
-        page->format->plots(page->out, timelines, SIDES);
+        page->format->plots(page->out, sets, SIDES);
     }
     write_metrics(page, runs);
     page_heading(page, "Time");

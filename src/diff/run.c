@@ -1,7 +1,7 @@
 #include "diff.h"
 #include "fields.h"
 #include "observe.h"
-#include "timeline.h"
+#include "plot_data.h"
 
 #include <math.h>
 #include <string.h>
@@ -69,18 +69,18 @@ static void take_snapshot(struct run *run, const struct snapshot *snapshot)
     findings_diagnose(&run->findings, snapshot, &snapshot->all->total);
     take_server(run, snapshot);
     take_statements(run, snapshot);
-    if (run->timeline)
-        timeline_finish(run->timeline, snapshot);
+    if (run->plot_data)
+        plot_data_finish(run->plot_data, snapshot);
 }
 
 int run_load(struct run *run, const char *path, enum side side, bool with_plots)
 {
     *run = (struct run){.path = path};
     if (with_plots)
-        run->timeline = timeline_new(side_names[side]);
+        run->plot_data = plot_data_new(side_names[side]);
 
     struct options replay = {.capture_path = path, .interval_ns = NS_PER_SECOND};
-    struct session *session = session_open(&replay, with_plots ? &run->timeline->listener : NULL);
+    struct session *session = session_open(&replay, with_plots ? &run->plot_data->listener : NULL);
     if (!session)
         return -1;
     observe_to_end(session);
@@ -96,7 +96,7 @@ void run_free(struct run *run)
         free(run->statements[i].query);
     free(run->statements);
     tally_free(&run->total);
-    timeline_free(run->timeline);
+    plot_data_free(run->plot_data);
 }
 
 double run_figure(const struct run *run, const struct metric *metric)

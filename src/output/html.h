@@ -6,4 +6,4 @@
 /* Safe as an element's content and inside a quoted attribute. */
 void write_escaped(FILE *out, const char *inert);
 
-void write_plots(FILE *out, struct timeline *const *timelines, size_t count);
+void write_plots(FILE *out, struct plot_data *const *sets, size_t count);

@@ -207,8 +207,8 @@ static void write_exposition(void *context, FILE *out, const struct snapshot *sn
     write_own_counter(out, "observer_probe_seconds_total", "Estimated CPU time in the probes.",
                       cost->probe_cost_ns, SECOND_DECIMALS);
     write_servers(out, snapshot);
-    FOR_EACH_METRIC (metric)
-        write_metric(out, groups, metric);
+    FOR_EACH_METRIC(metric)
+    write_metric(out, groups, metric);
     write_histograms(out, groups, "stall_duration_seconds", HISTOGRAM_STALL);
     write_histograms(out, groups, "latency_seconds", HISTOGRAM_LATENCY);
     fputs("# EOF\n", out);

@@ -1,14 +1,14 @@
 /* The SVG plots over time. Coordinates are whole pixels, which no locale can alter. */
 #include "fields.h"
 #include "html.h"
-#include "timeline.h"
+#include "plot_data.h"
 
 #include <math.h>
 #include <string.h>
 
 #define PLOT_WIDTH 960
 #define LEFT_MARGIN 60
-#define INNER_WIDTH TIMELINE_SLOTS
+#define INNER_WIDTH PLOT_SLOTS
 #define TOP_MARGIN 10
 #define BOTTOM_MARGIN 22
 #define TALL 150
@@ -80,11 +80,11 @@ static void write_time_axis(FILE *out, const struct frame *frame)
     }
 }
 
-static void open_caption(FILE *out, const struct timeline *timeline, const char *title)
+static void open_caption(FILE *out, const struct plot_data *data, const char *title)
 {
     fprintf(out, "<figure><figcaption>%s", title);
-    if (timeline->name)
-        fprintf(out, ", %s", timeline->name);
+    if (data->name)
+        fprintf(out, ", %s", data->name);
 }
 
 static void write_key(FILE *out, const char *class, const char *inert)
@@ -109,79 +109,79 @@ static void close_plot(FILE *out)
     fputs("</svg></figure>\n", out);
 }
 
-static uint64_t slot_start_ns(const struct timeline *timeline, size_t slot)
+static uint64_t slot_start_ns(const struct plot_data *data, size_t slot)
 {
-    return timeline->first_ns + ((uint64_t)slot << timeline->slot_shift);
+    return data->first_ns + ((uint64_t)slot << data->slot_shift);
 }
 
-static struct frame whole_frame(const struct timeline *timeline, double top, int height)
+static struct frame whole_frame(const struct plot_data *data, double top, int height)
 {
-    uint64_t zero_ns = timeline->window_start_ns;
+    uint64_t zero_ns = data->window_start_ns;
     return (struct frame){
-        .from_ns = (double)excess(timeline->first_ns, zero_ns),
-        .to_ns = (double)excess(slot_start_ns(timeline, timeline->slot_count), zero_ns),
+        .from_ns = (double)excess(data->first_ns, zero_ns),
+        .to_ns = (double)excess(slot_start_ns(data, data->slot_count), zero_ns),
         .zero_ns = zero_ns,
         .top = top,
         .height = height,
     };
 }
 
-typedef double slot_value(const struct timeline *timeline, size_t slot);
+typedef double slot_value(const struct plot_data *data, size_t slot);
 
-static double mean_depth(const struct timeline *timeline, size_t slot)
+static double mean_depth(const struct plot_data *data, size_t slot)
 {
-    return ldexp((double)timeline->slots[slot].depth_area_ns, -(int)timeline->slot_shift);
+    return ldexp((double)data->slots[slot].depth_area_ns, -(int)data->slot_shift);
 }
 
-static double peak_depth(const struct timeline *timeline, size_t slot)
+static double peak_depth(const struct plot_data *data, size_t slot)
 {
-    return timeline->slots[slot].depth_max;
+    return data->slots[slot].depth_max;
 }
 
-static double mean_stalled(const struct timeline *timeline, size_t slot)
+static double mean_stalled(const struct plot_data *data, size_t slot)
 {
-    return ldexp((double)timeline->slots[slot].stall_ns, -(int)timeline->slot_shift);
+    return ldexp((double)data->slots[slot].stall_ns, -(int)data->slot_shift);
 }
 
-static double highest(struct timeline *const *timelines, size_t count, slot_value *value)
+static double highest(struct plot_data *const *sets, size_t count, slot_value *value)
 {
     double top = 0;
     for (size_t i = 0; i < count; i++) {
-        for (size_t slot = 0; slot < timelines[i]->slot_count; slot++)
-            top = fmax(top, value(timelines[i], slot));
+        for (size_t slot = 0; slot < sets[i]->slot_count; slot++)
+            top = fmax(top, value(sets[i], slot));
     }
     return top;
 }
 
-static void write_area(FILE *out, const struct frame *frame, const struct timeline *timeline,
+static void write_area(FILE *out, const struct frame *frame, const struct plot_data *data,
                        slot_value *value, const char *class)
 {
     fprintf(out, "<path class=\"%s\" d=\"M%d %d", class, LEFT_MARGIN, y_of(frame, 0));
-    for (size_t slot = 0; slot < timeline->slot_count; slot++)
-        fprintf(out, "V%dH%d", y_of(frame, value(timeline, slot)),
-                x_of(frame, slot_start_ns(timeline, slot + 1)));
+    for (size_t slot = 0; slot < data->slot_count; slot++)
+        fprintf(out, "V%dH%d", y_of(frame, value(data, slot)),
+                x_of(frame, slot_start_ns(data, slot + 1)));
     fprintf(out, "V%dz\"/>\n", y_of(frame, 0));
 }
 
-static void plot_depth(FILE *out, const struct timeline *timeline, double top)
+static void plot_depth(FILE *out, const struct plot_data *data, double top)
 {
-    struct frame frame = whole_frame(timeline, top, TALL);
-    open_caption(out, timeline, "Reads in flight");
+    struct frame frame = whole_frame(data, top, TALL);
+    open_caption(out, data, "Reads in flight");
     write_key(out, "c0", "mean, summed over backends");
     write_key(out, "c0 wash", "peak of any one backend");
     open_plot(out, &frame);
-    write_area(out, &frame, timeline, peak_depth, "c0 wash");
-    write_area(out, &frame, timeline, mean_depth, "c0 fill");
+    write_area(out, &frame, data, peak_depth, "c0 wash");
+    write_area(out, &frame, data, mean_depth, "c0 fill");
     close_plot(out);
 }
 
-static void plot_stalls(FILE *out, const struct timeline *timeline, double top)
+static void plot_stalls(FILE *out, const struct plot_data *data, double top)
 {
-    struct frame frame = whole_frame(timeline, top, SHORT);
-    open_caption(out, timeline, "Backends stalled");
+    struct frame frame = whole_frame(data, top, SHORT);
+    open_caption(out, data, "Backends stalled");
     write_key(out, "stall", "mean; 1 is one backend waiting all the time");
     open_plot(out, &frame);
-    write_area(out, &frame, timeline, mean_stalled, "stall fill");
+    write_area(out, &frame, data, mean_stalled, "stall fill");
     close_plot(out);
 }
 
@@ -198,9 +198,9 @@ static void write_spans(FILE *out, const struct frame *frame, const struct span 
     fputs("\"/>\n", out);
 }
 
-static void plot_close_up(FILE *out, const struct timeline *timeline, double top)
+static void plot_close_up(FILE *out, const struct plot_data *data, double top)
 {
-    const struct close_up *close_up = &timeline->close_up;
+    const struct close_up *close_up = &data->close_up;
     if (close_up->depth_count == 0)
         return;
     uint64_t zero_ns = close_up->depths[0].from_ns;
@@ -214,9 +214,9 @@ static void plot_close_up(FILE *out, const struct timeline *timeline, double top
     if (shows_limit)
         frame.top = fmax(top, close_up->concurrency_limit);
 
-    open_caption(out, timeline, "Close-up");
+    open_caption(out, data, "Close-up");
     fprintf(out, "<span>PID %u from ", close_up->pid);
-    write_decimal(out, excess(zero_ns, timeline->window_start_ns) / NS_PER_MS, 3);
+    write_decimal(out, excess(zero_ns, data->window_start_ns) / NS_PER_MS, 3);
     fputs(" s</span>", out);
     write_key(out, "c0", "reads in flight");
     write_key(out, "stall wash", "stalled");
@@ -231,33 +231,33 @@ static void plot_close_up(FILE *out, const struct timeline *timeline, double top
     close_plot(out);
 }
 
-static size_t colour_of(const struct timeline *timeline, const struct position *position)
+static size_t colour_of(const struct plot_data *data, const struct position *position)
 {
-    for (size_t i = 0; i < timeline->relation_count; i++) {
-        if (memcmp(&timeline->relations[i], &position->relation, sizeof(position->relation)) == 0)
+    for (size_t i = 0; i < data->relation_count; i++) {
+        if (memcmp(&data->relations[i], &position->relation, sizeof(position->relation)) == 0)
             return i;
     }
     return NAMED_RELATIONS;
 }
 
-static void plot_positions(FILE *out, const struct timeline *timeline)
+static void plot_positions(FILE *out, const struct plot_data *data)
 {
     static const char *const colours[NAMED_RELATIONS + 1] = {"c0", "c1", "c2", "c3", "c4"};
-    const struct position *end = timeline->positions + timeline->position_count;
-    struct frame frame = whole_frame(timeline, 0, TALL);
-    for (const struct position *position = timeline->positions; position < end; position++)
+    const struct position *end = data->positions + data->position_count;
+    struct frame frame = whole_frame(data, 0, TALL);
+    for (const struct position *position = data->positions; position < end; position++)
         frame.top = fmax(frame.top, (double)position->block);
 
-    open_caption(out, timeline, "Block read, within its file");
-    for (size_t i = 0; i < timeline->relation_count; i++)
-        write_key(out, colours[i], timeline->relation_labels[i]);
-    if (timeline->position_count < timeline->read_count)
-        fprintf(out, "<span>a sample of %zu reads</span>", timeline->position_count);
+    open_caption(out, data, "Block read, within its file");
+    for (size_t i = 0; i < data->relation_count; i++)
+        write_key(out, colours[i], data->relation_labels[i]);
+    if (data->position_count < data->read_count)
+        fprintf(out, "<span>a sample of %zu reads</span>", data->position_count);
     open_plot(out, &frame);
     for (size_t colour = LENGTH_OF(colours); colour-- > 0;) {
         fprintf(out, "<path class=\"dots %s\" d=\"", colours[colour]);
-        for (const struct position *position = timeline->positions; position < end; position++) {
-            if (colour_of(timeline, position) == colour)
+        for (const struct position *position = data->positions; position < end; position++) {
+            if (colour_of(data, position) == colour)
                 fprintf(out, "M%d %dh0", x_of(&frame, position->time_ns),
                         y_of(&frame, (double)position->block));
         }
@@ -266,27 +266,27 @@ static void plot_positions(FILE *out, const struct timeline *timeline)
     close_plot(out);
 }
 
-void write_plots(FILE *out, struct timeline *const *all_timelines, size_t all_count)
+void write_plots(FILE *out, struct plot_data *const *all_sets, size_t all_count)
 {
-    struct timeline *timelines[MAX_SERIES];
+    struct plot_data *sets[MAX_SERIES];
     size_t count = 0;
     for (size_t i = 0; i < all_count; i++) {
-        if (all_timelines[i]->slot_count > 0)
-            timelines[count++] = all_timelines[i];
+        if (all_sets[i]->slot_count > 0)
+            sets[count++] = all_sets[i];
     }
     if (count == 0)
         fputs("<p>No read or stall was seen.</p>\n", out);
 
     /* Two runs share each scale, so that they can be compared by eye. */
-    double peak = highest(timelines, count, peak_depth);
-    double depth_top = fmax(peak, highest(timelines, count, mean_depth));
-    double stall_top = highest(timelines, count, mean_stalled);
+    double peak = highest(sets, count, peak_depth);
+    double depth_top = fmax(peak, highest(sets, count, mean_depth));
+    double stall_top = highest(sets, count, mean_stalled);
     for (size_t i = 0; i < count; i++) {
-        plot_depth(out, timelines[i], depth_top);
-        plot_stalls(out, timelines[i], stall_top);
+        plot_depth(out, sets[i], depth_top);
+        plot_stalls(out, sets[i], stall_top);
     }
     for (size_t i = 0; i < count; i++)
-        plot_close_up(out, timelines[i], peak);
+        plot_close_up(out, sets[i], peak);
     for (size_t i = 0; i < count; i++)
-        plot_positions(out, timelines[i]);
+        plot_positions(out, sets[i]);
 }

@@ -4,7 +4,7 @@
 #include "observe.h"
 #include "output.h"
 #include "page.h"
-#include "timeline.h"
+#include "plot_data.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -242,7 +242,7 @@ static void write_unknowns(const struct page *page, const struct tally *total)
 }
 
 static void write_page(const struct page *page, const struct snapshot *snapshot,
-                       struct timeline *timeline)
+                       struct plot_data *data)
 {
     const struct tally *total = &snapshot->all->total;
     struct findings findings;
@@ -253,9 +253,9 @@ static void write_page(const struct page *page, const struct snapshot *snapshot,
     page_heading(page, "Findings");
     for (size_t i = 0; i < findings.count; i++)
         page_finding(page, &findings.items[i], true);
-    if (timeline) {
+    if (data) {
         page_heading(page, "Over time");
-        page->format->plots(page->out, &timeline, 1);
+        page->format->plots(page->out, &data, 1);
     }
     write_totals(page, total);
     if (total->n.active_ns > 0)
@@ -277,19 +277,18 @@ int report_text(const struct options *options)
     return observe(options, &(struct writer){.end = write_text});
 }
 
-static void write_html(void *timeline, FILE *out, const struct snapshot *snapshot)
+static void write_html(void *data, FILE *out, const struct snapshot *snapshot)
 {
-    timeline_finish(timeline, snapshot);
-    write_page(&(struct page){out, &html_format}, snapshot, timeline);
+    plot_data_finish(data, snapshot);
+    write_page(&(struct page){out, &html_format}, snapshot, data);
 }
 
 int report_html(const struct options *options)
 {
-    struct timeline *timeline = timeline_new(NULL);
-    struct writer writer = {
-        .end = write_html, .listener = &timeline->listener, .context = timeline};
+    struct plot_data *data = plot_data_new(NULL);
+    struct writer writer = {.end = write_html, .listener = &data->listener, .context = data};
     int status = observe(options, &writer);
-    timeline_free(timeline);
+    plot_data_free(data);
     return status;
 }
 

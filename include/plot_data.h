@@ -3,12 +3,12 @@
 
 #include "model.h"
 
-#define TIMELINE_SLOTS 880 /* even, and at most one for each pixel of a plot */
+#define PLOT_SLOTS 880 /* even, and at most one for each pixel of a plot */
 #define CLOSE_UP_SPANS 240
 #define MAX_POSITIONS 6000
 #define NAMED_RELATIONS 4
 
-struct timeline_slot {
+struct slot {
     uint64_t depth_area_ns; /* summed over backends, like stall_ns */
     uint64_t stall_ns;
     uint32_t depth_max; /* of any one backend */
@@ -37,7 +37,7 @@ struct position {
     struct relation_id relation;
 };
 
-struct timeline {
+struct plot_data {
     const char *name; /* NULL unless it is one of two */
     struct model_listener listener;
     uint64_t window_start_ns;
@@ -46,7 +46,7 @@ struct timeline {
     uint64_t first_ns;
     unsigned slot_shift;
     size_t slot_count;
-    struct timeline_slot slots[TIMELINE_SLOTS];
+    struct slot slots[PLOT_SLOTS];
 
     uint64_t span_count;
     struct close_up taking;
@@ -62,8 +62,8 @@ struct timeline {
     char *relation_labels[NAMED_RELATIONS]; /* inert */
 };
 
-struct timeline *timeline_new(const char *name);
+struct plot_data *plot_data_new(const char *name);
 
 /* Takes what it needs from the last snapshot, so that it can outlive the session. */
-void timeline_finish(struct timeline *timeline, const struct snapshot *snapshot);
-void timeline_free(struct timeline *timeline);
+void plot_data_finish(struct plot_data *data, const struct snapshot *snapshot);
+void plot_data_free(struct plot_data *data);

@@ -35,7 +35,7 @@ int BPF_PROG(on_new_task, struct task_struct *child, __u64 clone_flags)
         return 0;
     }
     self->pid =
-        role == ROLE_STARTING ? pid_at_level(child->thread_pid, pid_namespace_level) : parent->pid;
+        role == ROLE_STARTING ? pid_at_level(child, pid_namespace_level) : parent->pid;
     self->server = parent->server;
     self->role = role;
     return 0;

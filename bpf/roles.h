@@ -12,9 +12,8 @@ INLINE enum role role_from_globals(struct process *self, struct task_struct *tas
     self->entry_address = read_u64(task, addresses[GLOBAL_ACTIVITY_ENTRY]);
     /* The PID proves that the addresses are right, and that the child has not run another program.
      */
-    struct pid *pid = task->thread_pid;
     if (!self->entry_address ||
-        (__u32)read_int(task, addresses[GLOBAL_PID]) != pid_at_level(pid, pid->level))
+        (__u32)read_int(task, addresses[GLOBAL_PID]) != pid_at_level(task, task->thread_pid->level))
         return ROLE_STARTING;
 
     self->wait_event_address = read_u64(task, addresses[GLOBAL_WAIT_EVENT]);

@@ -33,7 +33,7 @@ struct {
 
 INLINE __u32 visible_pid(struct task_struct *task)
 {
-    return pid_at_level(BPF_CORE_READ(task, group_leader, thread_pid), pid_namespace_level);
+    return pid_at_level(BPF_CORE_READ(task, group_leader), pid_namespace_level);
 }
 
 /* Picks up the statement and the wait that the backend is in the middle of. */

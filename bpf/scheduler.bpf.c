@@ -121,8 +121,12 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct *previous, struct tas
         leaving = NULL;
     if (arriving && arriving->role <= ROLE_BYSTANDER)
         arriving = NULL;
-    if (!leaving && !arriving)
-        return 0;
+    if (!leaving) {
+        /* Or the two tests become one OR of pointers, which older verifiers reject. */
+        barrier_var(arriving);
+        if (!arriving)
+            return 0;
+    }
 
     __u64 now_ns = bpf_ktime_get_ns();
     if (leaving)

@@ -38,6 +38,8 @@ INLINE bool send_bytes(struct process *sender, void *record, __u64 bytes)
 /* Ids are addresses in the kernel or the server, which a capture must not give away. */
 INLINE __u64 public_id(__u64 address)
 {
+    /* Older verifiers allow no XOR on a pointer, but take its negation for a number. */
+    asm("%0 = -%0" : "+r"(address));
     return address ^ id_salt;
 }
 

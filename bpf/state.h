@@ -246,8 +246,10 @@ INLINE struct probed_server *server_of(const struct process *process)
 }
 
 /* The PID at one level of nested PID namespaces; 0 if the task is outside them. */
-INLINE __u32 pid_at_level(struct pid *pid, __u32 level)
+INLINE __u32 pid_at_level(struct task_struct *task, __u32 level)
 {
+    /* Older verifiers allow no variable offset on a pointer that was loaded directly. */
+    struct pid *pid = BPF_CORE_READ(task, thread_pid);
     if (level > BPF_CORE_READ(pid, level))
         return 0;
     struct upid *numbers = (void *)pid + bpf_core_field_offset(pid->numbers);

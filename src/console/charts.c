@@ -113,7 +113,7 @@ static void draw_histogram_heading(struct area line, enum histogram_id id,
     const char *title =
         line.width >= room_for_long_title ? histogram_kinds[id].title : histograms[id].short_title;
     struct phrase note = {""};
-    for (size_t i = 0; i < 2; i++) {
+    for (size_t i = 0; i < 2 && !isnan(metric_of(histograms[id].summaries[i], tally)); i++) {
         size_t used = strlen(note.text);
         snprintf(note.text + used, sizeof(note.text) - used, "%s%s %s", used ? " " : "",
                  histograms[id].labels[i], display_metric(histograms[id].summaries[i], tally).text);

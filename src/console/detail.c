@@ -54,8 +54,8 @@ static void draw_past_intervals(const struct console *console, const struct row 
     double top = 0;
     for (uint64_t ago = 0; ago < SPARKLINE_INTERVALS; ago++)
         top = fmax(top, row_past_depth(scene, row, ago));
-    char *note = xformat("by interval, up to %s", display_value(top, UNIT_LEVEL).text);
-    draw_heading(cut_top(&plot, 1), "In flight", top > 0 ? note : "by interval");
+    char *note = xformat("(by interval, up to %s)", display_value(top, UNIT_LEVEL).text);
+    draw_heading(cut_top(&plot, 1), "In flight", top > 0 ? note : "(by interval)");
     free(note);
 
     int pitch = MAX(plot.width / SPARKLINE_INTERVALS, 1);
@@ -249,7 +249,7 @@ static void draw_metrics(const struct console *console, struct area *page, struc
 {
     struct figures before = figures_at_baseline(&console->perspective, &now);
     draw_heading(cut_top(page, 1), "Figures",
-                 before.tally ? "and their change from the baseline" : figures_span_name(&now));
+                 before.tally ? "and their change from the baseline" : "");
     put_wrapped(page, STYLE_LIMIT, changed_setting(&now, &before).text);
     now.cumulative = true; /* under these names they are counts, not rates */
     if (!makes_reads(now.row)) {
@@ -282,9 +282,9 @@ void draw_detail(struct console *console, struct area *page, int visible_lines)
     struct area query_line = cut_top(page, query ? 1 : 0);
     put(&query_line, STYLE_PLAIN, query);
 
-    const int least_chart_lines = 6, least_histogram_lines = 5;
-    draw_depth_chart(console, &figures,
-                     cut_top(page, MAX(least_chart_lines, visible_lines * 3 / 8)));
+    const int least_chart_lines = 6, most_chart_lines = 24, least_histogram_lines = 5;
+    int chart_lines = MAX(least_chart_lines, MIN(4 + visible_lines / 4, most_chart_lines));
+    draw_depth_chart(console, &figures, cut_top(page, chart_lines));
     if (makes_reads(row))
         draw_histograms(page, &figures, MAX(least_histogram_lines, visible_lines / 5));
     if (can_be_diagnosed(&figures))

@@ -208,7 +208,7 @@ static const struct binding bindings[] = {
     {{'<', K(LEFT)}, IN_LIST, shift_sort, -1, .help = "Sort by the previous column"},
     {{'r', 'I'}, IN_LIST, reverse_sort, .help = "Reverse the order"},
     {{'o'}, IN_LIST, toggle_active_only, .help = "Only active rows, or all",
-     .bar_label = "Active", .bar_rank = 9},
+     .bar_label = "Active", .bar_rank = 8},
 
     {{' ', 'Z'}, ON_FIGURES, toggle_pause,
      .help = "Pause or go on. Live, counting and recording continue meanwhile",
@@ -222,15 +222,15 @@ static const struct binding bindings[] = {
      .bar_label = "Baseline", .bar_rank = 7},
     {{'B'}, ON_FIGURES, set_baseline, false, .help = "Drop the baseline"},
     {{'s'}, ON_FIGURES, save_view, .help = "Save the view's rows as CSV in the current directory",
-     .bar_label = "CSV", .bar_rank = 10},
+     .bar_label = "CSV", .bar_rank = 9},
     {{'w'}, ON_FIGURES | ONLY_LIVE, toggle_recording,
      .help = "Start or stop recording a capture in the current directory",
-     .bar_label = "Record", .bar_rank = 11},
+     .bar_label = "Record", .bar_rank = 10},
 
     {{'z'}, ON_FIGURES, timeline_zoom, -1, .help = "Zoom in, down to 100us a column",
-     .bar_label = "Zoom in", .bar_rank = 8, .section = "Keys for the timeline"},
+     .bar_label = "Zoom in", .bar_rank = 3, .section = "Keys for the timeline"},
     {{'x'}, ON_FIGURES, timeline_zoom, 1, .help = "Zoom out, up to 10s a column",
-     .bar_label = "Zoom out", .bar_rank = 8},
+     .bar_label = "Out", .bar_rank = 4},
     {{'0'}, ON_FIGURES, timeline_zoom, 0, .help = "Fit the row's latest run of reads"},
     {{K(LEFT), '<'}, IN_DETAIL, timeline_pan, -1, .help = "Look earlier, in the detail"},
     {{K(RIGHT), '>'}, IN_DETAIL, timeline_pan, 1, .help = "Look later, in the detail"},
@@ -336,16 +336,16 @@ static const char *bar_label_of(const struct console *console, const struct bind
     return binding->bar_label;
 }
 
-static int bar_width(const struct console *console, int last_rank)
+static int bar_width(const struct console *console, int last_rank, int gap)
 {
     size_t width = 0;
     FOR_EACH_BINDING(binding)
     {
         if (is_on_bar(console, binding) && binding->bar_rank <= last_rank)
             width += strlen(name_of_key(binding->keys[0]).text) +
-                     strlen(bar_label_of(console, binding)) + 2;
+                     strlen(bar_label_of(console, binding)) + 1 + (size_t)gap;
     }
-    return (int)width;
+    return (int)width - gap;
 }
 
 void draw_key_bar(const struct console *console, struct area line)
@@ -354,12 +354,13 @@ void draw_key_bar(const struct console *console, struct area line)
         console->in_help ? &console->help_scroll : &console->detail_scroll;
     if (place_of(console) != IN_LIST && scroll->hidden_below > 0) {
         put_right(&line, STYLE_STRONG, glyph(GLYPH_DESCENDING));
-        put_right(&line, STYLE_STRONG, "more");
+        put_right(&line, STYLE_STRONG, " more");
     }
 
     int last_rank = LAST_BAR_RANK;
-    while (last_rank > 0 && bar_width(console, last_rank) > line.width + 1)
+    while (last_rank > 0 && bar_width(console, last_rank, 1) > line.width)
         last_rank--;
+    int gap = bar_width(console, last_rank, 2) <= line.width ? 2 : 1;
     FOR_EACH_BINDING(binding)
     {
         if (!is_on_bar(console, binding) || binding->bar_rank > last_rank)
@@ -367,7 +368,7 @@ void draw_key_bar(const struct console *console, struct area line)
         put(&line, STYLE_STRONG, name_of_key(binding->keys[0]).text);
         cut_left(&line, 1);
         put(&line, STYLE_DEPTH, bar_label_of(console, binding));
-        cut_left(&line, 1);
+        cut_left(&line, gap);
     }
 }
 

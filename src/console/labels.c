@@ -55,6 +55,8 @@ char *row_title(const struct row *row)
 {
     if (row->kind == ROW_STATEMENT)
         return xstrdup("statement");
+    if (row->kind == ROW_RELATION && !row->name)
+        return xformat("relation %u/%u", row->relation.database_oid, row->relation.relfilenode);
     if (row->kind != ROW_BACKEND || row->is_other)
         return row_name(row);
     if (row->leader_pid)

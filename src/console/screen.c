@@ -35,8 +35,8 @@ static void draw_list(struct console *console, struct area area, int screen_line
     struct area tabs = cut_top(&area, 1);
     if (area.height >= LINES_FOR_PREVIEW && console->listing->count > 0) {
         /* The table gives up lines that it has no rows for, but only so many. */
-        int least = MAX(LEAST_PREVIEW_LINES, area.height * 2 / 5);
-        int most = MAX(least, MIN(area.height * 3 / 5, 3 * LEAST_PREVIEW_LINES));
+        int least = MAX(LEAST_PREVIEW_LINES, area.height / 3);
+        int most = MAX(least, MIN(area.height * 3 / 5, 2 * LEAST_PREVIEW_LINES));
         int spare = area.height - grid_height(console) - 1;
         draw_preview(console, cut_bottom(&area, spare >= most ? most : least));
     }

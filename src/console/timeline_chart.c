@@ -220,7 +220,7 @@ void draw_timeline(struct console *console, const struct figures *figures, struc
     take_samples(timeline, &window, figures->snapshot, samples);
     console->drawn_window = window;
 
-    char *note = xformat("%s a column", span_text(window.column_ns).text);
+    char *note = xformat("(%s a column)", span_text(window.column_ns).text);
     draw_heading(heading, "Depth over time", note);
     free(note);
     const int room_for_tall_stalls = 12;

@@ -218,7 +218,8 @@ static void draw_known_metrics(struct area *page, const struct figures *now,
     int count = 0;
     if (now->row->kind == ROW_STATEMENT && !metric_unknown_reason(&calls_metric, now->tally))
         known[count++] = &calls_metric;
-    FOR_EACH_METRIC (metric) {
+    FOR_EACH_METRIC(metric)
+    {
         if (!metric_unknown_reason(metric, now->tally))
             known[count++] = metric;
     }
@@ -264,8 +265,8 @@ static void draw_metrics(const struct console *console, struct area *page, struc
     cut_top(page, 1);
     if (now.row->kind == ROW_STATEMENT)
         draw_unknown_metric(page, &calls_metric, now.tally);
-    FOR_EACH_METRIC (metric)
-        draw_unknown_metric(page, metric, now.tally);
+    FOR_EACH_METRIC(metric)
+    draw_unknown_metric(page, metric, now.tally);
 }
 
 void draw_detail(struct console *console, struct area *page, int visible_lines)

@@ -9,7 +9,6 @@
 
 #define ROOMY_WIDTH 70
 #define WIDTH_FOR_SETTING_NAMES 190
-#define DIRECT_DATA_FLAG 1
 
 static const char *mode_name(const struct player *player)
 {
@@ -59,7 +58,7 @@ void draw_status(const struct console *console, struct area *screen)
     if (player->speed > 1)
         put_format(&line, STYLE_STRONG, " x%u", player->speed);
     if (player->recording_path)
-        put(&line, STYLE_ALARM, " REC");
+        put(&line, STYLE_ALARM, player->recording_begun ? " REC" : " REC soon");
     cut_left(&line, 1);
     put_field(&line, "", STYLE_STRONG,
               elapsed_text(snapshot_window_ns(snapshot), player->options.interval_ns).text);
@@ -98,18 +97,22 @@ static const struct {
     LIMIT(maintenance_io_concurrency, "maint", "maintenance_io_concurrency"),
 };
 
-static void draw_server(struct area line, const struct server_record *server)
+static void draw_server(struct area line, const struct server_record *server, bool one_of_several)
 {
-    const struct server_settings *settings = &server->settings;
+ const struct server_settings *settings = &server->settings;
     bool long_names = line.width >= WIDTH_FOR_SETTING_NAMES;
     put_field(&line, line.width >= ROOMY_WIDTH ? "PostgreSQL" : "PG", STYLE_STRONG,
               server->version);
     if (server->head.flags & SERVER_STOPPED)
         put_field(&line, "", STYLE_ALARM, "stopped");
-    bool direct = settings->io_direct_flags > 0 && settings->io_direct_flags & DIRECT_DATA_FLAG;
-    char *method = xformat("%s%s", io_method_name(server), direct ? " direct" : "");
+
+    char *method = xformat("%s%s", io_method_name(server), uses_direct_io(server) ? " direct" : "");
     put_field(&line, long_names ? "io_method" : "", STYLE_STRONG, method);
     free(method);
+    char *postmaster = xformat("%u", server->head.pid);
+    if (one_of_several)
+        put_field(&line, "pid", STYLE_STRONG, postmaster);
+    free(postmaster);
 
     for (size_t i = 0; i < LENGTH_OF(limits); i++) {
         const struct setting *setting = &limits[i].setting;
@@ -134,7 +137,7 @@ void draw_servers(const struct console *console, struct area *screen, int max_li
             put_right(&line, STYLE_PLAIN, more);
             free(more);
         }
-        draw_server(line, snapshot->servers[i]);
+        draw_server(line, snapshot->servers[i], snapshot->server_count > 1);
     }
 }
 

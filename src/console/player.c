@@ -155,6 +155,7 @@ static int rewind_capture(struct player *player)
     if (stat(player->options.capture_path, &status) < 0 || !S_ISREG(status.st_mode))
         return fail("cannot go back in a capture that is a pipe or has been removed");
 
+    player->options.save_path = NULL; /* two sessions must not write one file */
     struct session *previous = player->session;
     if (open_session(player) < 0) {
         player->session = previous;

@@ -11,6 +11,7 @@
 #define LEAST_HISTOGRAM_WIDTH 16
 #define BUDGET_WIDTH 56
 #define WIDTH_FOR_BUDGET_BESIDE 130
+#define LINES_FOR_SERVER 14
 #define METRIC_NAME_WIDTH 19
 #define METRIC_VALUE_WIDTH 8
 
@@ -279,6 +280,9 @@ void draw_detail(struct console *console, struct area *page, int visible_lines)
 
     struct figures figures = inspect(console, row);
     const char *query = row_query(row);
+    const struct server_record *server = row->server ? row->server : snapshot_server_of(figures.snapshot, &row->total);
+    if (server && visible_lines >= LINES_FOR_SERVER)
+        draw_server(cut_top(page, 1), figures.snapshot, server);
     draw_title(cut_top(page, 1), &figures, NULL);
     struct area query_line = cut_top(page, query ? 1 : 0);
     put(&query_line, STYLE_PLAIN, query);

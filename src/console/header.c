@@ -97,9 +97,9 @@ static const struct {
     LIMIT(maintenance_io_concurrency, "maint", "maintenance_io_concurrency"),
 };
 
-static void draw_server(struct area line, const struct server_record *server, bool one_of_several)
+void draw_server(struct area line, const struct snapshot *snapshot, const struct server_record *server)
 {
- const struct server_settings *settings = &server->settings;
+    const struct server_settings *settings = &server->settings;
     bool long_names = line.width >= WIDTH_FOR_SETTING_NAMES;
     put_field(&line, line.width >= ROOMY_WIDTH ? "PostgreSQL" : "PG", STYLE_STRONG,
               server->version);
@@ -110,7 +110,7 @@ static void draw_server(struct area line, const struct server_record *server, bo
     put_field(&line, long_names ? "io_method" : "", STYLE_STRONG, method);
     free(method);
     char *postmaster = xformat("%u", server->head.pid);
-    if (one_of_several)
+    if (snapshot->server_count > 1)
         put_field(&line, "pid", STYLE_STRONG, postmaster);
     free(postmaster);
 
@@ -137,7 +137,7 @@ void draw_servers(const struct console *console, struct area *screen, int max_li
             put_right(&line, STYLE_PLAIN, more);
             free(more);
         }
-        draw_server(line, snapshot->servers[i], snapshot->server_count > 1);
+        draw_server(line, snapshot, snapshot->servers[i]);
     }
 }
 

@@ -90,6 +90,16 @@ static void lower_limit(struct limit *limit, double reads, const char *name)
         *limit = (struct limit){reads, name};
 }
 
+static bool is_maintenance(const char *query)
+{
+    static const char *const openings[] = {"vacuum", "analyze", "analyse", "autovacuum"};
+    for (size_t i = 0; query && i < LENGTH_OF(openings); i++) {
+        if (strncasecmp(query, openings[i], strlen(openings[i])) == 0)
+            return true;
+    }
+    return false;
+}
+
 /* The lowest of the ceilings on one backend's depth. */
 static struct limit limit_of(const struct figures *figures)
 {
@@ -99,8 +109,7 @@ static struct limit limit_of(const struct figures *figures)
     if (!server)
         return limit;
 
-    const char *query = row_query(figures->row);
-    if (query && strcasestr(query, "vacuum") && strcspn(query, " ") < sizeof("autovacuum:"))
+    if (is_maintenance(row_query(figures->row)))
         lower_limit(&limit, tally->settings.maintenance_io_concurrency,
                     "maintenance_io_concurrency");
     else

@@ -62,8 +62,7 @@ enum {
     PF_IO_WORKER = 0x10
 };
 enum {
-    IOCB_DIRECT = 1 << 17,
-    IOCB_WAITQ = 1 << 19
+    IOCB_DIRECT = 1 << 17
 };
 enum {
     REQ_OP_MASK = 0xff,

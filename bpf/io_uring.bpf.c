@@ -92,12 +92,13 @@ int BPF_PROG(on_ring_complete, void *ring, void *request)
     if (!fixed && !is_storage(KERNEL_READ(struct inode, inode, i_mode)))
         return 0;
 
-    /* A buffered read that misses either arms a retry or puts a ring thread to sleep. */
+    /* A buffered read that misses is retried after its submission, or puts a ring thread to sleep.
+     */
     __u64 now_ns = bpf_ktime_get_ns();
     int kiocb_flags = KERNEL_READ(struct io_rw, request, kiocb.ki_flags);
-    bool waited = kiocb_flags & IOCB_WAITQ;
+    bool waited = self->call.kind != CALL_RING_SUBMIT;
     if (self->role == ROLE_RING_THREAD) {
-        waited |= self->call.slept;
+        waited = self->call.slept;
         check_device_bytes(self, task, self->pid, now_ns);
         mark_device_bytes(&self->call, task);
     }

@@ -86,6 +86,16 @@ static void choose_programs(struct probes *probes, const struct btf *kernel,
         btf__find_by_name_kind(kernel, "bpf_rdonly_cast", BTF_KIND_FUNC) > 0;
 }
 
+/*
+ * libbpf 1.1 looks for an absent weak kfunc among the modules, and without CAP_SYS_ADMIN that fails
+ * the whole load. It lists the modules only once, so this spends the attempt where it may fail.
+ */
+static void exhaust_module_search(struct probes_bpf *bpf)
+{
+    if (!bpf->rodata->kernel_can_cast)
+        bpf_program__set_attach_target(bpf->progs.on_switch, 0, "no_such_tracepoint");
+}
+
 static const char *load(struct probes *probes, const struct probe_needs *needs)
 {
     probes->bpf = probes_bpf__open();
@@ -96,6 +106,7 @@ static const char *load(struct probes *probes, const struct probe_needs *needs)
         return "read the kernel's BTF, which may be too new for this libbpf";
     choose_programs(probes, kernel, needs);
     btf__free(kernel);
+    exhaust_module_search(probes->bpf);
 
     /* With the top bit clear in it, no address or thread id is mapped to 0. */
     __u64 salt = 0;

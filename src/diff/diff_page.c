@@ -133,11 +133,8 @@ static void write_blocks_per_call(const struct page *page, const struct run runs
 
     page_heading(page, "Blocks read per call");
     page_grid(page, &grid);
-    for (enum side side = BEFORE; side < SIDES; side++) {
-        const char *reason = metric_unknown_reason(&calls_metric, &runs[side].total);
-        if (reason)
-            page_say(page, PARAGRAPH_PLAIN, "Calls are unknown %s: %s", side_names[side], reason);
-    }
+    if (isnan(run_blocks_per_call(&runs[BEFORE]) + run_blocks_per_call(&runs[AFTER])))
+        page_say(page, PARAGRAPH_PLAIN, "Shown as -: %s.", gap_reason(GAP_CALLS));
 }
 
 static void write_chart(const struct page *page, const struct run runs[SIDES],

@@ -114,7 +114,12 @@ static double per_call(double blocks, double calls)
 
 double run_blocks_per_call(const struct run *run)
 {
-    return per_call(run->blocks, metric_value(&calls_metric, &run->total));
+    double blocks = 0, calls = 0;
+    for (size_t i = 0; i < run->statement_count; i++) {
+        blocks += run->statements[i].blocks;
+        calls += run->statements[i].calls;
+    }
+    return per_call(blocks, calls);
 }
 
 /* NULL when both lists are used up. */

@@ -1,6 +1,10 @@
-/* Whether prefetching got worse. docs/diff.md gives the rule in words. */
+/*
+ * Whether prefetching got worse. A slower disk or a busy machine adds stalls too, but at the
+ * stream's full depth; so stalls count only together with a sign that less was asked for ahead.
+ */
 #include "diff.h"
 #include "display.h"
+#include "fields.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -8,8 +12,12 @@
 
 #define LEAST_BLOCKS 200
 #define LEAST_STALLS 50
-#define LEAST_STALL_SHARE 0.10
-#define SHALLOWER 0.6
+#define LEAST_STALLS_PER_READ 0.03
+#define FAR_FEWER_STALLS 0.5
+#define FAR_MORE_STALLS 3
+#define SHALLOWER 0.75
+#define FAR_SHALLOWER 0.5
+#define AHEAD_SHARE_DROP 0.25
 
 static const enum metric_id grounds[] = {
     METRIC_READ_BYTES, METRIC_STALLS,    METRIC_STALL_MS,
@@ -44,6 +52,92 @@ static struct verdict check_grounds(const struct run *run, const char *side)
     return (struct verdict){.outcome = OUTCOME_NO_REGRESSION};
 }
 
+static double stalls_per_block(const struct run *run)
+{
+    return run_figure(run, &metrics[METRIC_STALLS]);
+}
+
+/* A few stalls come with every stream's start, and their depth says nothing about the rest. */
+static bool stalls_often(const struct run *run)
+{
+    const struct counters *counters = &run->total.n;
+    return counters->stalls >= LEAST_STALLS &&
+           (double)counters->stalls >= LEAST_STALLS_PER_READ * (double)counters->reads;
+}
+
+static bool stalls_far_more(const struct run runs[SIDES])
+{
+    return stalls_per_block(&runs[AFTER]) >= FAR_MORE_STALLS * stalls_per_block(&runs[BEFORE]);
+}
+
+static double stall_depth(const struct run *run)
+{
+    return metric_of(METRIC_DEPTH_AT_STALL_AVG, &run->total);
+}
+
+static double ahead_share(const struct run *run)
+{
+    return (double)run->total.n.ahead_reads / (double)run->total.n.reads;
+}
+
+static bool stalls_are_shallower(const struct run runs[SIDES])
+{
+    if (!stalls_often(&runs[AFTER]))
+        return false;
+    if (stalls_often(&runs[BEFORE]))
+        return stall_depth(&runs[AFTER]) <= SHALLOWER * stall_depth(&runs[BEFORE]);
+    return stalls_far_more(runs) &&
+           stall_depth(&runs[AFTER]) <= FAR_SHALLOWER * runs[BEFORE].total.depth_max;
+}
+
+/* A stream that stalls has gone as deep as it can. */
+static bool ceiling_is_lower(const struct run runs[SIDES])
+{
+    return stalls_far_more(runs) &&
+           runs[AFTER].total.depth_max <= SHALLOWER * runs[BEFORE].total.depth_max;
+}
+
+static bool fewer_are_asked_ahead(const struct run runs[SIDES])
+{
+    return ahead_share(&runs[AFTER]) <= ahead_share(&runs[BEFORE]) - AHEAD_SHARE_DROP;
+}
+
+static bool look_ahead_broke(const struct run runs[SIDES])
+{
+    static const char *const ids[] = {"lookahead-drains", "lookahead-collapsed"};
+    for (size_t i = 0; i < LENGTH_OF(ids); i++) {
+        if (findings_include(&runs[AFTER].findings, ids[i]) &&
+            !findings_include(&runs[BEFORE].findings, ids[i]))
+            return stalls_far_more(runs);
+    }
+    return false;
+}
+
+static const struct {
+    bool (*holds)(const struct run runs[SIDES]);
+    const char *words;
+} signs[] = {
+    {fewer_are_asked_ahead, "fewer reads are asked for ahead of time"},
+    {stalls_are_shallower, "stalls come with fewer reads in flight"},
+    {ceiling_is_lower, "there are more stalls, and the depth of before is never reached"},
+    {look_ahead_broke, "there are more stalls, and look-ahead now drains or collapses"},
+};
+
+static struct verdict verdict_with_figures(enum outcome outcome, const char *words,
+                                           const struct run runs[SIDES])
+{
+    const struct tally *before = &runs[BEFORE].total, *after = &runs[AFTER].total;
+    return verdict_of(
+        outcome,
+        "%s (stalls per 1000 blocks %s -> %s, prefetch hits %s -> %s, depth at stall %s -> %s)",
+        words, display_value(1000 * stalls_per_block(&runs[BEFORE]), UNIT_LEVEL).text,
+        display_value(1000 * stalls_per_block(&runs[AFTER]), UNIT_LEVEL).text,
+        display_metric(METRIC_PREFETCH_HIT_RATIO, before).text,
+        display_metric(METRIC_PREFETCH_HIT_RATIO, after).text,
+        display_metric(METRIC_DEPTH_AT_STALL_AVG, before).text,
+        display_metric(METRIC_DEPTH_AT_STALL_AVG, after).text);
+}
+
 struct verdict judge(const struct run runs[SIDES])
 {
     for (enum side side = BEFORE; side < SIDES; side++) {
@@ -51,11 +145,15 @@ struct verdict judge(const struct run runs[SIDES])
         if (verdict.outcome == OUTCOME_UNKNOWN)
             return verdict;
     }
-    const struct tally *before = &runs[BEFORE].total, *after = &runs[AFTER].total;
-    if (after->n.stalls < LEAST_STALLS ||
-        (double)after->n.stall_ns < LEAST_STALL_SHARE * (double)after->n.active_ns)
-        return verdict_of(OUTCOME_NO_REGRESSION, "the after capture hardly stalls");
-    if (metric_of(METRIC_DEPTH_AT_STALL_AVG, after) > SHALLOWER * before->depth_max)
-        return verdict_of(OUTCOME_NO_REGRESSION, "stalls come at no lower a depth than before");
-    return verdict_of(OUTCOME_REGRESSION, "stalls come at a lower depth than before");
+
+    if (runs[AFTER].total.n.stalls < LEAST_STALLS)
+        return verdict_with_figures(OUTCOME_NO_REGRESSION, "stalls are rare", runs);
+    if (stalls_per_block(&runs[AFTER]) < FAR_FEWER_STALLS * stalls_per_block(&runs[BEFORE]))
+        return verdict_with_figures(OUTCOME_NO_REGRESSION, "there are far fewer stalls", runs);
+    for (size_t i = 0; i < LENGTH_OF(signs); i++) {
+        if (signs[i].holds(runs))
+            return verdict_with_figures(OUTCOME_REGRESSION, signs[i].words, runs);
+    }
+    return verdict_with_figures(OUTCOME_NO_REGRESSION, "as much is asked for ahead as before",
+                                runs);
 }

@@ -87,15 +87,6 @@ static json_t *json_of_histogram(enum histogram_id id, const struct tally *tally
     return list;
 }
 
-static json_t *json_of_budget(const struct tally *tally)
-{
-    struct time_budget budget = time_budget_of(tally);
-    json_t *object = json_object();
-    for (size_t part = 0; part < BUDGET_PARTS; part++)
-        json_put(object, budget_labels[part].name, json_of_number(budget.part_ms[part]));
-    return object;
-}
-
 static void put_metric(json_t *object, json_t *unknown, const struct metric *metric,
                        const struct tally *tally)
 {
@@ -103,6 +94,33 @@ static void put_metric(json_t *object, json_t *unknown, const struct metric *met
     json_put(object, metric->name, json_of_number(value));
     if (isnan(value))
         json_put(unknown, metric->name, json_of_text(metric_unknown_reason(metric, tally)));
+}
+
+static void put_unknown(json_t *object, json_t *unknown, const char *name, const char *reason)
+{
+    json_put(object, name, json_null());
+    json_put(unknown, name, json_of_text(reason));
+}
+
+static void put_budget(json_t *object, json_t *unknown, const struct tally *tally)
+{
+    struct time_budget budget = time_budget_of(tally);
+    const char *reason = gap_reason(
+        tally->gaps & (metrics[METRIC_STALL_MS].spoiled_by | metrics[METRIC_ACTIVE_MS].spoiled_by));
+    if (reason) {
+        put_unknown(object, unknown, "time_budget", reason);
+    } else {
+        json_t *parts = json_object();
+        for (size_t part = 0; part < BUDGET_PARTS; part++)
+            json_put(parts, budget_labels[part].name, json_of_number(budget.part_ms[part]));
+        json_put(object, "time_budget", parts);
+    }
+
+    const char *hidden = "hidden_from_explain_ms";
+    if (isnan(budget.hidden_from_explain_ms))
+        put_unknown(object, unknown, hidden, reason ? reason : gap_reason(GAP_NOT_POSTGRES));
+    else
+        json_put(object, hidden, json_of_number(budget.hidden_from_explain_ms));
 }
 
 static void put_process_figures(json_t *object, json_t *unknown, const struct row *row)
@@ -116,14 +134,12 @@ static void put_process_figures(json_t *object, json_t *unknown, const struct ro
     for (enum histogram_id id = 0; id < HISTOGRAM_COUNT; id++) {
         const char *name = histogram_kinds[id].name;
         const char *reason = histogram_unknown_reason(id, tally);
-        json_put(object, name, reason ? json_null() : json_of_histogram(id, tally));
         if (reason)
-            json_put(unknown, name, json_of_text(reason));
+            put_unknown(object, unknown, name, reason);
+        else
+            json_put(object, name, json_of_histogram(id, tally));
     }
-
-    json_put(object, "time_budget", json_of_budget(tally));
-    json_put(object, "hidden_from_explain_ms",
-             json_of_number(time_budget_of(tally).hidden_from_explain_ms));
+    put_budget(object, unknown, tally);
 }
 
 json_t *json_of_row(const struct row *row)

@@ -19,6 +19,8 @@ static void write_wrapped(FILE *out, const char *text, const char *first_margin,
         const char *space = text[length] ? memrchr(text, ' ', length + 1) : NULL;
         if (space && space > text)
             length = space - text;
+        while (length > 1 && text[length - 1] == ' ')
+            length--;
         fprintf(out, "%s%.*s\n", prefix, (int)length, text);
         text += length + strspn(text + length, " ");
     }

@@ -82,7 +82,7 @@ class Capture:
         if text not in self.statement_ids:
             self.statement_ids[text] = len(self.statement_ids) + 1
             body = encoded(text)
-            self.events.insert(0, (0, self.pack(
+            self.events.append((-1, self.pack(
                 STATEMENT_TEXT, 0, f"Q{len(body) // 8 * 8 + 8}s", self.statement_ids[text], body)))
         return self.statement_ids[text]
 
@@ -97,8 +97,9 @@ class Capture:
                 record = events[position][1]
                 yield record() if callable(record) else record
                 position += 1
+            self.backends = [backend for backend in self.backends if not backend.exited]
             for backend in self.backends:
-                if backend.at <= at and not backend.exited:
+                if backend.at <= at:
                     yield backend.sample(at, 0)
             yield self.pack(TICK, at, "QQ", ns(tick / 500), ns(tick / 1000), flags=number == count)
 

@@ -6,8 +6,11 @@ import json
 import os
 import subprocess
 import tempfile
+import time
 from contextlib import contextmanager
 from pathlib import Path
+
+from lab import ReadCounts
 
 PGIOTOP = os.environ.get("PGIOTOP", str(Path(__file__).resolve().parents[1] / "build" / "pgiotop"))
 
@@ -57,6 +60,8 @@ def running(*arguments, prefix=(), status=0):
     window = Window()
     with tempfile.TemporaryDirectory() as directory:
         output, remarks = Path(directory, "output"), Path(directory, "remarks")
+        Path(directory).chmod(0o777)
+        window.remarks_so_far = remarks.read_text
         destination = [] if "-o" in arguments else ["-o", output]
         command = [*prefix, PGIOTOP, *map(str, [*arguments, *destination]), *HOLD_OPEN]
         with remarks.open("w") as stderr, subprocess.Popen(
@@ -72,3 +77,35 @@ def running(*arguments, prefix=(), status=0):
 def reporting(*arguments, **options):
     """The window's JSON report is then window["total"], window.backend(pid) and so on."""
     return running("report", "--format", "json", *arguments, **options)
+
+
+def wait_for(condition, seconds=60):
+    """Returns the condition's first true value. The limit only keeps a failure from hanging."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.01)
+    return value
+
+
+def make_cold(cluster, relation="t"):
+    cluster.evict(relation)
+    cluster.drop_os_cache(relation)
+
+
+def blocks_of(explained):
+    """(hit, read) in shared buffers, planning included."""
+    return tuple(explained["Plan"][key] + explained.get("Planning", {}).get(key, 0)
+                 for key in ("Shared Hit Blocks", "Shared Read Blocks"))
+
+
+def reads_of(row):
+    return ReadCounts(row["reads"], row["read_bytes"])
+
+
+def prepare(cluster, workload, **settings):
+    """A session that has run the workload once, so that its catalog caches are full."""
+    session = cluster.connect(**settings)
+    session.explain(workload)
+    session.io()
+    return session

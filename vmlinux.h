@@ -54,6 +54,13 @@ enum {
     SIGURG = 23
 };
 
+enum {
+    PROC_MAGIC = 0x9fa0,
+    SYSFS_MAGIC = 0x62656572,
+    CGROUP_MAGIC = 0x27e0eb,
+    CGROUP2_MAGIC = 0x63677270
+};
+
 /* Kernel macros, which BTF does not carry. They are the same from Linux 6.1 to 7.3. */
 enum {
     TASK_RUNNING = 0,
@@ -69,6 +76,10 @@ enum {
     REQ_OP_READ = 0,
     SECTOR_SHIFT = 9,
     MINORBITS = 20
+};
+
+enum req_flag_bits {
+    __REQ_RAHEAD
 };
 
 struct iovec {
@@ -148,8 +159,13 @@ struct path {
     struct dentry *dentry;
 };
 
+struct super_block {
+    unsigned long s_magic;
+};
+
 struct inode {
     unsigned short i_mode;
+    struct super_block *i_sb;
     long long i_size;
 };
 
@@ -258,7 +274,16 @@ struct bvec_iter {
     unsigned int bi_size;
 };
 
+struct folio {
+    unsigned long index;
+};
+
+struct bio_vec {
+    struct page *bv_page;
+};
+
 struct bio {
+    struct bio_vec *bi_io_vec;
     struct bio *bi_next;
     struct block_device *bi_bdev;
     unsigned int bi_opf;

@@ -51,6 +51,12 @@ INLINE __u32 owner_of_bio(struct process *self, struct task_struct *task)
     return owner && is_measured(owner) && owner->ring_depth > 0 ? owner->pid : 0;
 }
 
+/* The page cache marks all its reads as readahead, also those that it is asked for. */
+INLINE bool fills_page_cache(const struct bio *bio)
+{
+    return bio->bi_opf >> bpf_core_enum_value(enum req_flag_bits, __REQ_RAHEAD) & 1;
+}
+
 SEC("tp_btf/block_bio_queue")
 int BPF_PROG(on_bio_queued, struct bio *bio)
 {
@@ -69,6 +75,11 @@ int BPF_PROG(on_bio_queued, struct bio *bio)
     tag.relation = self->call.relation;
     tag.device = disk->major << MINORBITS | disk->first_minor;
     self->call.followed_bytes += bio->bi_iter.bi_size;
+    if (fills_page_cache(bio)) {
+        __u64 offset = KERNEL_READ(struct folio, bio->bi_io_vec->bv_page, index) * page_bytes;
+        if (offset < self->call.fetched_from)
+            self->call.fetched_from = offset;
+    }
     tag_bio(bio, &tag);
     return 0;
 }

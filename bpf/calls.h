@@ -8,7 +8,14 @@ INLINE void mark_device_bytes(struct call *call, struct task_struct *task)
 {
     call->accounted_bytes = task->ioac.read_bytes;
     call->followed_bytes = 0;
+    call->fetched_from = ~0ULL;
     call->slept = false;
+}
+
+/* A fast device can answer before the reader gets to sleep. Readahead starts beyond the read. */
+INLINE bool waited_for_device(const struct call *call, __u64 end_offset)
+{
+    return call->slept || call->fetched_from < end_offset;
 }
 
 INLINE void begin_call(struct process *self, struct task_struct *task, enum call_kind kind,
@@ -45,8 +52,9 @@ INLINE void end_call(struct process *self, struct task_struct *task)
     __u64 now_ns = bpf_ktime_get_ns();
     check_device_bytes(self, task, call->owner_pid, now_ns);
     if (kind == CALL_READ)
-        send_progress(self, RECORD_READ_DONE, call->slept ? 0 : READ_FROM_OS_CACHE, call->owner_pid,
-                      call->read_id, now_ns);
+        send_progress(self, RECORD_READ_DONE,
+                      waited_for_device(call, call->end_offset) ? 0 : READ_FROM_OS_CACHE,
+                      call->owner_pid, call->read_id, now_ns);
 
     struct process *owner = owner_of(self, task);
     if (owner)

@@ -64,6 +64,13 @@ INLINE bool is_storage(__u16 mode)
     return (mode & S_IFMT) == S_IFREG || (mode & S_IFMT) == S_IFBLK;
 }
 
+/* Their files pass for regular ones. */
+INLINE bool is_kernel_interface(__u64 magic)
+{
+    return magic == PROC_MAGIC || magic == SYSFS_MAGIC || magic == CGROUP_MAGIC ||
+           magic == CGROUP2_MAGIC;
+}
+
 SHARED void learn_file(struct file_facts *facts, bool in_postgres)
 {
     struct file *file = facts->file;
@@ -71,7 +78,8 @@ SHARED void learn_file(struct file_facts *facts, bool in_postgres)
     facts->read_flags = BPF_CORE_READ(file, f_flags) & O_DIRECT ? READ_DIRECT : 0;
     facts->size_bytes = in_postgres || (mode & S_IFMT) == S_IFBLK ? ~0ULL : 0;
     facts->relation = (struct relation_id){};
-    facts->counts = !in_postgres && is_storage(mode);
+    facts->counts = !in_postgres && is_storage(mode) &&
+                    !is_kernel_interface(BPF_CORE_READ(file, f_inode, i_sb, s_magic));
     if (in_postgres)
         identify_relation(facts, BPF_CORE_READ(file, f_path.dentry));
 }

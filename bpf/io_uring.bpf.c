@@ -58,6 +58,8 @@ INLINE int submit(struct io_kiocb *request)
     if (opens_batch)
         begin_call(self, task, CALL_RING_SUBMIT, self->pid, record.head.time_ns);
     self->call.relation = record.relation;
+    /* In a batch, what is fetched may be another read's. */
+    self->call.end_offset = opens_batch ? record.offset + record.bytes : 0;
     __sync_fetch_and_add(&owner->ring_depth, 1);
     send_read(self, owner, &record);
     return 0;
@@ -92,13 +94,13 @@ int BPF_PROG(on_ring_complete, void *ring, void *request)
     if (!fixed && !is_storage(KERNEL_READ(struct inode, inode, i_mode)))
         return 0;
 
-    /* A buffered read that misses is retried after its submission, or puts a ring thread to sleep.
-     */
+    /* A buffered read that misses is retried after its submission, or left to a ring thread. */
     __u64 now_ns = bpf_ktime_get_ns();
     int kiocb_flags = KERNEL_READ(struct io_rw, request, kiocb.ki_flags);
-    bool waited = self->call.kind != CALL_RING_SUBMIT;
+    bool waited = self->call.kind != CALL_RING_SUBMIT ||
+                  waited_for_device(&self->call, self->call.end_offset);
     if (self->role == ROLE_RING_THREAD) {
-        waited = self->call.slept;
+        waited = waited_for_device(&self->call, KERNEL_READ(struct io_rw, request, kiocb.ki_pos));
         check_device_bytes(self, task, self->pid, now_ns);
         mark_device_bytes(&self->call, task);
     }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Follows a postmaster's children and a watched process's threads from birth to exit. */
+#include "calls.h"
 #include "samples.h"
 
 /* A process's last totals have no later sample to make up for them, so they get a second way out.
@@ -34,9 +35,9 @@ int BPF_PROG(on_new_task, struct task_struct *child, __u64 clone_flags)
         count_loss();
         return 0;
     }
-    self->pid =
-        role == ROLE_STARTING ? pid_at_level(child, pid_namespace_level) : parent->pid;
+    self->pid = role == ROLE_STARTING ? pid_at_level(child, pid_namespace_level) : parent->pid;
     self->server = parent->server;
+    mark_device_bytes(&self->call, child);
     self->role = role;
     return 0;
 }

@@ -33,6 +33,7 @@ INLINE void begin_handed_read(struct process *self, struct task_struct *task,
     __u64 now_ns = bpf_ktime_get_ns();
     begin_call(self, task, CALL_READ, read->owner_pid, now_ns);
     self->call.relation = read->relation;
+    self->call.end_offset = read->offset + read->bytes;
     send_progress(self, RECORD_READ_STARTED, flags, read->owner_pid, self->call.read_id, now_ns);
 }
 
@@ -123,6 +124,7 @@ INLINE void enter_own_call(struct process *self, struct task_struct *task, long 
     record.head.time_ns = bpf_ktime_get_ns();
     begin_call(self, task, advises ? CALL_ADVICE : CALL_READ, self->pid, record.head.time_ns);
     self->call.relation = record.relation;
+    self->call.end_offset = record.offset + record.bytes;
     self->call.read_id = record.read_id;
     if (advises) {
         record.head.type = RECORD_READ_ADVISED;

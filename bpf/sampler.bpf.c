@@ -2,6 +2,7 @@
 /* Task iterators, run by the live source. A cached, busy backend fires no probe of its own. */
 #define FROM_ANOTHER_TASK
 
+#include "calls.h"
 #include "roles.h"
 #include "statements.h"
 #include "waits.h"
@@ -9,6 +10,7 @@
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 const volatile __u64 id_salt = 0;
+const volatile __u64 page_bytes = 0;
 const volatile bool kernel_can_cast = false;
 struct probed_server servers[MAX_SERVERS] = {};
 __u32 process_gaps = 0;
@@ -124,7 +126,7 @@ int adopt_tasks(struct bpf_iter__task *context)
     self->server = target->server;
 
     if (task->flags & PF_IO_WORKER) {
-        self->call.accounted_bytes = task->ioac.read_bytes;
+        mark_device_bytes(&self->call, task);
         self->role = ROLE_RING_THREAD;
     } else if (task->pid != task->tgid) {
         self->role = target->kind == TARGET_PROCESS ? ROLE_THREAD : ROLE_NONE;

@@ -70,6 +70,8 @@ struct call {
     __u64 read_id;
     __u64 accounted_bytes; /* the task's own count of bytes sent to a device, at the start */
     __u64 followed_bytes;  /* those that the block probes saw leave */
+    __u64 fetched_from;    /* the lowest file offset among them, for a buffered read */
+    __u64 end_offset;
     struct relation_id relation;
     __u32 owner_pid;
     __u8 kind;
@@ -208,6 +210,7 @@ struct {
 
 /* Defined in sampler.bpf.c, and set by the live source. */
 extern const volatile __u64 id_salt;
+extern const volatile __u64 page_bytes;
 extern const volatile bool kernel_can_cast;
 extern struct probed_server servers[MAX_SERVERS];
 extern __u32 process_gaps;

@@ -107,5 +107,6 @@ def prepare(cluster, workload, **settings):
     """A session that has run the workload once, so that its catalog caches are full."""
     session = cluster.connect(**settings)
     session.explain(workload)
-    session.io()
+    if cluster.build.major >= 18:
+        session.io()
     return session

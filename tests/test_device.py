@@ -1,7 +1,7 @@
 """The page cache, and the device against its own counters."""
 
 import os
-import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -49,10 +49,11 @@ def test_device_figures_are_the_disks_own(private_cluster, disk, method, direct)
 
 
 def test_merged_and_split_requests_keep_their_owner(private_cluster, disk):
-    private_cluster.restart(io_method="io_uring", debug_io_direct="data", io_combine_limit=1)
+    private_cluster.restart(io_method="io_uring", debug_io_direct="data", io_combine_limit=1,
+                            effective_io_concurrency=64)
     queue = f"/sys/block/{disk.device.name}/queue"
-    subprocess.run(f"echo 0 >{queue}/nomerges", shell=True, check=True)
-    merged = assert_matches_the_disk(private_cluster, disk, [stream_scan("ascending")])
+    Path(queue, "nomerges").write_text("0")
+    merged = assert_matches_the_disk(private_cluster, disk, [SEQ_SCAN])
     assert merged["device_merges"] > 0
 
     private_cluster.restart(io_combine_limit=16)

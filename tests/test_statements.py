@@ -48,7 +48,7 @@ def test_statements_survive_an_attach_a_cancel_and_an_error(cluster, probes):
     session, onlooker = prepare(cluster, SEQ_SCAN), cluster.connect()
     session.start(ENDLESS)
     wait_for(lambda: onlooker.run(
-        f"SELECT FROM pg_stat_activity WHERE pid = {session.pid} AND query LIKE '%endless%'"))
+        f"SELECT 1 FROM pg_stat_activity WHERE pid = {session.pid} AND query LIKE '%endless%'"))
     with reporting(*target(cluster, session, probes)) as window:
         session.cancel()
         cluster.evict()

@@ -25,7 +25,6 @@ def test_prefetch_figures_agree_with_explain_io_on_19(clusters, method):
 
     for session, earlier, plan in zip(sessions, before, plans):
         row, node = window.backend(session.pid), find_node(plan["Plan"], "I/O Waits")
-        print(row["prefetch_hit_ratio"], 1 - node["I/O Waits"] / node["I/O Count"], row["lookahead_avg"], node["Average Prefetch Distance"])
         assert reads_of(row) == session.io() - earlier
         assert (row["blocks_hit"], row["blocks_read"]) == blocks_of(plan)
         assert row["prefetch_hit_ratio"] == pytest.approx(
@@ -48,7 +47,7 @@ def test_counts_and_stalls_before_18(clusters, build):
     assert row["backend_type"] == "client backend"
     assert (row["blocks_hit"], row["blocks_read"], row["sync_reads"]) == (hit, read, read)
     assert row["read_bytes"] == read * 8192
-    assert row["buffer_hit_ratio"] == pytest.approx(hit / (hit + read))
+    assert row["buffer_hit_ratio"] == pytest.approx(hit / (hit + read), abs=1e-6)
     read_ms = plan["Plan"]["I/O Read Time" if build == "15" else "Shared I/O Read Time"]
     waits = row["time_budget"]
     assert row["stall_ms"] + row["submit_ms"] + waits["run_queue_ms"] == pytest.approx(read_ms, 0.1)

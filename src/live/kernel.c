@@ -108,10 +108,11 @@ static const char *load(struct probes *probes, const struct probe_needs *needs)
     btf__free(kernel);
     exhaust_module_search(probes->bpf);
 
-    /* With the top bit clear in it, no address or thread id is mapped to 0. */
+    /* With its top bits 01, no address or thread id is mapped to 0. */
     __u64 salt = 0;
     if (getrandom(&salt, sizeof(salt), GRND_INSECURE) != sizeof(salt))
         return "get random numbers";
+    probes->bpf->rodata->page_bytes = (__u64)getpagesize();
     probes->bpf->rodata->id_salt = (salt & INT64_MAX) | UINT64_C(1) << 62;
     return probes_bpf__load(probes->bpf) == 0 ? NULL : "load the probes";
 }

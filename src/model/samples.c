@@ -137,6 +137,9 @@ static void note_gaps(struct model *model, struct backend *backend, uint32_t gap
     /* Hits are always known by backend; only relations need probes for them. */
     gaps &= ~(uint32_t)GAP_HIT_PROBES;
 
+    if (backend->entry.row.is_io_worker)
+        gaps &= ~(uint32_t)GAP_CALLS;
+
     struct backend *leader = NULL;
     if (backend->entry.row.leader_pid)
         leader = rows_find_backend(model, backend->entry.row.leader_pid);

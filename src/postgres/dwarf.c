@@ -56,7 +56,8 @@ static const struct wanted wanted[] = {
 };
 
 static const char *const units[] = {
-    "backend_status.c", "bufmgr.c", "lwlock.c", "method_worker.c", "read_stream.c", "wait_event.c",
+    "aio.c",           "backend_status.c", "bufmgr.c",     "lwlock.c",
+    "method_worker.c", "read_stream.c",    "wait_event.c",
 };
 
 struct search {

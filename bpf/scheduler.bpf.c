@@ -49,6 +49,31 @@ INLINE enum wait_kind classify_backend_switch(struct process *self, struct task_
     return kind;
 }
 
+enum {
+    PROGRESS_COMMAND_VACUUM = 1,
+    PROGRESS_COMMAND_ANALYZE
+};
+
+/* A backend holds a handle out only while it starts a read, never while it waits to use one. */
+INLINE __u8 describe_stall(struct process *self, struct task_struct *task)
+{
+    const struct probed_server *server = server_of(self);
+    const struct layout *layout = &server->layout;
+    __u64 hits = read_u64(task, server->addresses[GLOBAL_BUFFER_USAGE] + layout->usage_hit);
+    __u8 flags = hits != self->hits_at_stall ? WAKE_AFTER_HITS : 0;
+    self->hits_at_stall = hits;
+
+    __u64 aio_backend = read_u64(task, server->addresses[GLOBAL_AIO_BACKEND]);
+    if (aio_backend && read_u64(task, aio_backend + layout->aio_handed_out))
+        flags |= WAKE_STARTING_READ;
+
+    __u64 entry = self->entry_address;
+    __s32 command = entry ? read_int(task, entry + layout->entry_command) : 0;
+    if (command == PROGRESS_COMMAND_VACUUM || command == PROGRESS_COMMAND_ANALYZE)
+        flags |= WAKE_IN_MAINTENANCE;
+    return flags;
+}
+
 INLINE void leave_cpu(struct process *self, struct task_struct *task, __u32 state, __u64 now_ns)
 {
     bool asleep = state != TASK_RUNNING;
@@ -67,6 +92,9 @@ INLINE void leave_cpu(struct process *self, struct task_struct *task, __u32 stat
         kind = WAIT_STALL;
     else if (self->role == ROLE_BACKEND)
         kind = classify_backend_switch(self, task, asleep, now_ns);
+    bool in_stream = kind == WAIT_STALL && self->role == ROLE_BACKEND &&
+                     self->off_cpu.place > SLEEP_IN_SUBMISSION;
+    self->off_cpu.wake_flags = in_stream ? describe_stall(self, task) : 0;
     begin_wait(self, kind, now_ns);
 }
 
@@ -105,7 +133,7 @@ INLINE void reach_cpu(struct process *self, struct task_struct *task, __u64 now_
         return;
     }
     add_wait(&owner->totals, WAIT_STALL, asleep_ns);
-    struct wake_record record = {HEAD(record, RECORD_WAKE, 0, self->pid, now_ns),
+    struct wake_record record = {HEAD(record, RECORD_WAKE, off_cpu->wake_flags, self->pid, now_ns),
                                  .asleep_ns = asleep_ns, .stall_total_ns = owner->totals.stall_ns,
                                  .read_id = off_cpu->read_id, .owner_pid = off_cpu->owner_pid};
     SEND(self, record);

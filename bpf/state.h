@@ -53,6 +53,7 @@ struct off_cpu {
     __u32 owner_pid;
     __u8 kind;
     __u8 place; /* enum sleep_place */
+    __u8 wake_flags;
 };
 
 enum call_kind {
@@ -149,6 +150,7 @@ struct process {
     struct session_settings settings;
     __u16 blocks_being_dropped;
     __u64 bytes_at_stream_reset;
+    __u64 hits_at_stall;
 
     __u32 batch_size; /* the reads last handed to the I/O workers */
     __u64 batch[MAX_BATCH];

@@ -34,6 +34,7 @@ struct layout {
     __u32 entry_started;
     __u32 entry_state;
     __u32 entry_text;
+    __u32 entry_command;
     __u32 state_idle;
     __u32 state_running;
     __u32 state_idle_in_transaction;
@@ -52,6 +53,7 @@ struct layout {
     __u32 handle_blocks;
     __u32 op_read;
     __u32 error_context_arg;
+    __u32 aio_handed_out; /* PgAioBackend */
 
     __u32 stream_max_ios; /* ReadStream */
     __u32 stream_ios;

@@ -235,6 +235,13 @@ enum sleep_place {
     SLEEP_ON_OTHERS_READ,
 };
 
+enum wake_flag {
+    WAKE_STARTING_READ = 1 << 0,  /* it wanted to read a block that was already being read */
+    WAKE_AFTER_HITS = 1 << 1,     /* it found blocks in shared buffers since its previous stall */
+    WAKE_IN_MAINTENANCE = 1 << 2, /* of VACUUM or ANALYZE */
+};
+
+/* The flags are known only for a backend that sleeps outside its own system calls. */
 struct wake_record {
     struct record head;
     __u64 asleep_ns;      /* up to the wake-up, without the wait for a CPU */

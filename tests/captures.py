@@ -9,6 +9,7 @@ from pathlib import Path
  READ_STARTED, READ_DONE, SLEEP, WAKE, DEVICE_READ, BUFFER_HIT) = range(1, 16)
 SYNCHRONOUS, QUEUED, DIRECT, TEMPORARY, FROM_OS_CACHE = 1, 2, 4, 8, 16
 IN_READ_CALL, IN_SUBMISSION, ON_OWN_RING, ON_COMPLETION, ON_OTHERS_READ = range(5)
+STARTING_READ, AFTER_HITS, IN_MAINTENANCE = 1, 2, 4
 NEW_STATEMENT, ACTIVE, EXITED, IO_WORKER = 1, 2, 4, 8
 GAP_NOT_POSTGRES, GAP_CALLS, GAP_STREAM_PROBES, GAP_HIT_PROBES = 1, 1 << 6, 1 << 9, 1 << 10
 NO_SERVER = 0xFF
@@ -183,9 +184,9 @@ class Backend:
         add(READ_DONE, done, "Q", read_id, pid=self.pid, flags=flags & (DIRECT | FROM_OS_CACHE))
         return read_id
 
-    def stall(self, at, until, place=ON_OWN_RING, read_id=0, owner_pid=0):
+    def stall(self, at, until, place=ON_OWN_RING, read_id=0, owner_pid=0, flags=0):
         self.capture.add(SLEEP, at, "", pid=self.pid, flags=place)
         self.change(until, stall_ns=ns(until - at))
         self.capture.events.append((ns(until), lambda: self.capture.pack(
             WAKE, until, "QQQII", ns(until - at), self.totals["stall_ns"], read_id, owner_pid, 0,
-            pid=self.pid)))
+            pid=self.pid, flags=flags)))

@@ -36,5 +36,9 @@ struct time_budget time_budget_of(const struct tally *tally)
         budget.part_ms[part] = known ? (double)part_ns / NS_PER_MS : NAN;
     }
     budget.part_ms[BUDGET_CPU] = known ? (double)left_ns / NS_PER_MS : NAN;
+
+    uint64_t untimed_ns = MIN(n->symptoms.untimed_stall_ns, n->stall_ns);
+    if (known && !(tally->gaps & GAP_NOT_POSTGRES))
+        budget.hidden_from_explain_ms = (double)untimed_ns / NS_PER_MS;
     return budget;
 }

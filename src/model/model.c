@@ -107,6 +107,7 @@ static void apply_to_backend(struct model *model, const struct record *record)
     switch (record->type) {
     case RECORD_READ_ADVISED:
         files_announce(backend, whole);
+        backend->symptoms.advice_in_a_row++;
         break;
     case RECORD_READ_SUBMITTED:
         reads_submit(model, backend, whole);

@@ -70,6 +70,7 @@ static void leave_flight(struct model *model, struct backend *backend, struct re
     read->state = READ_IS_DONE;
     DL_DELETE(backend->in_flight, read);
     backend->depth--;
+    symptoms_leave_flight(model, backend, read);
     stalls_close_for_read(model, backend, read);
 }
 
@@ -120,6 +121,7 @@ void reads_submit(struct model *model, struct backend *backend, const struct rea
     if (!(record->head.flags & READ_SYNCHRONOUS))
         backend->async_relation = read->relation;
 
+    symptoms_submit(model, backend, read, record);
     DL_APPEND(backend->in_flight, read);
     backend->depth++;
     backend->sample.totals.reads++;
@@ -138,6 +140,7 @@ void reads_start(struct model *model, struct backend *backend, const struct prog
 
     read->facts.flags |= record->head.flags & READ_SYNCHRONOUS;
     count_as_running(backend, read, record->head.time_ns);
+    symptoms_start(model, backend, read);
     if (!(read->facts.flags & READ_SYNCHRONOUS))
         IN_TALLIES(tally->n.worker_queue_ns += read->facts.started_ns - read->facts.submitted_ns,
                    READ_ROWS(backend, read));
@@ -175,9 +178,10 @@ void reads_finish(struct model *model, struct backend *backend,
     if (!read || read->state == READ_IS_DONE)
         return;
 
+    read->facts.flags |= record->head.flags & (READ_DIRECT | READ_FROM_OS_CACHE);
     leave_flight(model, backend, read);
     read->facts.done_ns = MAX(now_ns, read->facts.started_ns);
-    read->facts.flags |= record->head.flags & (READ_DIRECT | READ_FROM_OS_CACHE);
+    symptoms_finish(backend, read);
     bool buffered = !(read->facts.flags & READ_DIRECT);
     bool cached = buffered && read->facts.flags & READ_FROM_OS_CACHE;
     uint32_t latency_bin = duration_bin(read->facts.done_ns - read->facts.submitted_ns);
@@ -203,4 +207,5 @@ void reads_forget(struct model *model, struct backend *backend)
         leave_flight(model, backend, backend->in_flight);
     TABLE_RELEASE(backend->reads, free);
     files_forget(backend);
+    symptoms_forget(model, backend);
 }

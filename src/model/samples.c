@@ -168,10 +168,12 @@ void samples_apply(struct model *model, const struct sample_record *sample)
 
     struct totals totals = sample->totals;
     reads_advance_depth(model, backend, sample->head.time_ns);
-    if (backend->entry.row.is_io_worker)
+    if (backend->entry.row.is_io_worker) {
+        symptoms_sample_worker(model, backend, sample);
         charge_worker_totals(backend, &totals);
-    else
+    } else {
         charge_totals(backend, &totals);
+    }
 
     /* A parallel worker keeps its leader's statement, of which its own copy may be cut short. */
     bool follows_leader = sample->leader_pid && backend->statement != &model->nowhere;

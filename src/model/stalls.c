@@ -48,6 +48,7 @@ void stalls_close_for_read(struct model *model, struct backend *backend, struct 
     if (!read->stall_is_open)
         return;
     read->stall_is_open = false;
+    symptoms_close_stall(backend, read);
     count_stall(model, backend, read->relation, &read->stall);
 }
 
@@ -102,6 +103,7 @@ void stalls_wake(struct model *model, struct backend *backend, const struct wake
         read && (read->state != READ_IS_DONE || read->facts.done_ns > sleep.began_ns);
     sleep.depth = MAX(sleep.depth + !was_in_flight, 1);
 
+    symptoms_wake(backend, read, record);
     if (sleep.owner_pid)
         blame_other(backend, &sleep);
     if (read)

@@ -7,6 +7,8 @@
  *   reads.c    reads in flight, depth and latency
  *   files.c    what a backend did to each file before: direction and announcements
  *   stalls.c   sleeps, blamed on reads
+ *   symptoms.c the further evidence that findings need: what reads and stalls looked like
+ *   stream.c   the state of a read stream, inferred from the order of reads and stalls
  *   preamble.c restates what is known as records, for a capture that starts midway
  *
  * Every io_method arrives here as the same three records: submitted, started and done.
@@ -14,6 +16,7 @@
 #pragma once
 
 #include "model.h"
+#include "symptoms.h"
 #include "table.h"
 
 struct row_key {
@@ -55,6 +58,7 @@ struct read {
     enum direction direction;
     bool announced;
     bool stall_is_open;
+    struct read_symptoms symptoms;
     struct read *prev, *next; /* in flight, oldest first */
     UT_hash_handle hh;
 };
@@ -93,6 +97,7 @@ struct backend {
     struct announcement *announcements;
 
     struct sleep sleep;
+    struct backend_symptoms symptoms;
 };
 
 struct row_table {
@@ -114,6 +119,8 @@ struct model {
     struct rows processes;
     struct row_table backends, statements, relations, devices;
     struct backend *latest_backend;
+
+    struct worker_pool pools[MAX_SERVERS];
 
     uint64_t tick_ns;
     struct observer_cost open_cost;

@@ -12,6 +12,7 @@ void tally_add(struct tally *into, const struct tally *from)
     histogram_merge(&into->depth_ns, &from->depth_ns);
     histogram_merge(&into->stalls, &from->stalls);
     histogram_merge(&into->latencies, &from->latencies);
+    histogram_merge(&into->drain_periods, &from->drain_periods);
     into->depth_max = MAX(into->depth_max, from->depth_max);
     into->gaps |= from->gaps;
     if (from->foreign_owner_pid)
@@ -27,8 +28,11 @@ void tally_clear(struct tally *tally)
     histogram_clear(&tally->depth_ns);
     histogram_clear(&tally->stalls);
     histogram_clear(&tally->latencies);
-    *tally = (struct tally){
-        .depth_ns = tally->depth_ns, .stalls = tally->stalls, .latencies = tally->latencies};
+    histogram_clear(&tally->drain_periods);
+    *tally = (struct tally){.depth_ns = tally->depth_ns,
+                            .stalls = tally->stalls,
+                            .latencies = tally->latencies,
+                            .drain_periods = tally->drain_periods};
 }
 
 void tally_free(struct tally *tally)
@@ -36,6 +40,7 @@ void tally_free(struct tally *tally)
     histogram_free(&tally->depth_ns);
     histogram_free(&tally->stalls);
     histogram_free(&tally->latencies);
+    histogram_free(&tally->drain_periods);
     *tally = (struct tally){0};
 }
 

@@ -7,6 +7,8 @@ PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g -flto=auto
 WERROR ?=
 ARCH ?= $(if $(findstring aarch64,$(shell $(CC) -dumpmachine)),arm64,x86)
+PREFIX ?= /usr/local
+ZSH_COMPLETION_DIR ?= $(PREFIX)/share/zsh/site-functions
 Q := $(if $(V),,@)
 
 PACKAGES := libbpf libelf libdw libzstd jansson libpq ncursesw
@@ -23,8 +25,10 @@ BPF_OBJECTS := $(BUILD)/bpf/probes.bpf.o $(BUILD)/bpf/sampler.bpf.o
 SKELETON := $(BUILD)/probes.skel.h
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
+FUZZ_SOURCES := $(wildcard tests/fuzz/fuzz_*.c)
+FUZZ_FLAGS := -O1 -gline-tables-only -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
 
-.PHONY: all check tidy clean
+.PHONY: all check fuzz fuzzers tidy install uninstall clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -61,7 +65,20 @@ $(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.o $(BUILD)/modules.a
 check: $(UNIT_TESTS)
 	$(Q)for test in $^; do $$test || exit 1; done
 
-tidy: $(addprefix tidy/,$(SOURCES) $(UNIT_SOURCES) $(BPF_SOURCES))
+# libFuzzer needs every module compiled again, by clang and with the sanitizers.
+fuzzers:
+	$(Q)$(MAKE) --no-print-directory BUILD=$(BUILD)/fuzz CC=$(CLANG) CFLAGS="$(FUZZ_FLAGS)" \
+		$(FUZZ_SOURCES:%.c=$(BUILD)/fuzz/%)
+
+$(FUZZ_SOURCES:%.c=$(BUILD)/%): %: %.o $(BUILD)/modules.a
+	$(Q)$(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ $(LIBS)
+
+FUZZ_SECONDS ?= 300
+fuzz: all
+	PGIOTOP=$(abspath $(BUILD))/pgiotop FUZZ_SECONDS=$(FUZZ_SECONDS) \
+		/usr/bin/python3 -B -m pytest -p no:cacheprovider tests/test_fuzz.py
+
+tidy: $(addprefix tidy/,$(SOURCES) $(UNIT_SOURCES) $(FUZZ_SOURCES) $(BPF_SOURCES))
 
 tidy/bpf/%:
 	$(Q)clang-tidy --quiet bpf/$* -- $(BPF_FLAGS)
@@ -69,7 +86,23 @@ tidy/bpf/%:
 tidy/%: $(SKELETON)
 	$(Q)clang-tidy --quiet $* -- $(HOST_FLAGS)
 
+# The shell leaves the tilde in PREFIX=~/opt alone, unless it is bash.
+destination = "$(DESTDIR)$(patsubst ~/%,$(HOME)/%,$(1))"
+PROGRAM_PATH = $(call destination,$(PREFIX)/bin/pgiotop)
+MANUAL_PATH = $(call destination,$(PREFIX)/share/man/man1/pgiotop.1)
+BASH_PATH = $(call destination,$(PREFIX)/share/bash-completion/completions/pgiotop)
+ZSH_PATH = $(call destination,$(ZSH_COMPLETION_DIR)/_pgiotop)
+
+install: $(BUILD)/pgiotop
+	install -D -m 755 $< $(PROGRAM_PATH)
+	install -D -m 644 man/pgiotop.1 $(MANUAL_PATH)
+	install -D -m 644 completion/pgiotop.bash $(BASH_PATH)
+	install -D -m 644 completion/_pgiotop $(ZSH_PATH)
+
+uninstall:
+	rm -f $(PROGRAM_PATH) $(MANUAL_PATH) $(BASH_PATH) $(ZSH_PATH)
+
 clean:
 	rm -rf $(BUILD)
 
--include $(OBJECTS:.o=.d) $(BPF_OBJECTS:.o=.d) $(UNIT_TESTS:=.d)
+-include $(OBJECTS:.o=.d) $(BPF_OBJECTS:.o=.d) $(UNIT_TESTS:=.d) $(FUZZ_SOURCES:%.c=$(BUILD)/%.d)

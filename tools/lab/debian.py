@@ -22,18 +22,28 @@ def debian_root(
     """A root of the first suite, drawing on the others, in which `script` has been run."""
 
     def bootstrap(root: Path) -> None:
-        mirror = _host_mirror()
-        # In a mount namespace, an interrupted run cannot leave /dev mounted inside the cache.
-        run(
-            "unshare", "--mount", "mmdebstrap", "--variant=apt", f"--keyring={_KEYRING}",
-            f"--include={','.join(packages)}",
-            *(f"--aptopt={option}" for option in _host_apt_options()),
-            f"--setup-hook={_NO_MAIN_CLUSTER}",
+        _mmdebstrap(
+            root, suites, packages, "--variant=apt", f"--setup-hook={_NO_MAIN_CLUSTER}",
             f'--customize-hook=chroot "$1" sh -ec {shlex.quote(script)}',
-            suites[0], root, *(f"deb {mirror} {suite} main" for suite in suites),
         )
 
     return cached(name, (suites, packages, script), bootstrap)
+
+
+def unpack_packages(root: Path, suite: str, packages: Sequence[str], architecture: str) -> None:
+    """With their dependencies. Nothing in them is run, so any architecture will do."""
+    _mmdebstrap(root, [suite], packages, "--variant=extract", f"--architectures={architecture}")
+
+
+def _mmdebstrap(root: Path, suites: Sequence[str], packages: Sequence[str], *options: str) -> None:
+    mirror = _host_mirror()
+    # In a mount namespace, an interrupted run cannot leave /dev mounted inside the cache.
+    run(
+        "unshare", "--mount", "mmdebstrap", f"--keyring={_KEYRING}", *options,
+        f"--include={','.join(packages)}",
+        *(f"--aptopt={option}" for option in _host_apt_options()),
+        suites[0], root, *(f"deb {mirror} {suite} main" for suite in suites),
+    )
 
 
 def _host_mirror() -> str:

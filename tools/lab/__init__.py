@@ -12,6 +12,8 @@
     pool        clusters kept running between tests
     throttle    a slow disk
     loop        a disk that nothing else uses
+    guest       another kernel, under QEMU
+    bare        a bare Debian system to install things in
 """
 
 from .builds import BUILD_NAMES, Build, get_build

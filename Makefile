@@ -76,7 +76,7 @@ $(FUZZ_SOURCES:%.c=$(BUILD)/%): %: %.o $(BUILD)/modules.a
 FUZZ_SECONDS ?= 300
 fuzz: all
 	PGIOTOP=$(abspath $(BUILD))/pgiotop FUZZ_SECONDS=$(FUZZ_SECONDS) \
-		/usr/bin/python3 -B -m pytest -p no:cacheprovider tests/test_fuzz.py
+		/usr/bin/python3 -B -m pytest -p no:cacheprovider -rP tests/test_fuzz.py
 
 tidy: $(addprefix tidy/,$(SOURCES) $(UNIT_SOURCES) $(FUZZ_SOURCES) $(BPF_SOURCES))
 

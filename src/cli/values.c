@@ -74,8 +74,8 @@ uint64_t parse_count(const char *option, const char *text, uint64_t most)
 
 void parse_pids(struct options *options, const char *text)
 {
-    char *copy = xstrdup(text), *rest = NULL;
-    char *word = strtok_r(copy, "," SPACES, &rest);
+    char *rest = NULL;
+    char *word = strtok_r(strdupa(text), "," SPACES, &rest);
     if (!word)
         misuse("-p needs a PID; SELECT pg_backend_pid() gives a session's");
     for (; word; word = strtok_r(NULL, "," SPACES, &rest)) {
@@ -84,7 +84,6 @@ void parse_pids(struct options *options, const char *text)
         options->pids = xresize(options->pids, options->pid_count + 1, sizeof(pid_t));
         options->pids[options->pid_count++] = (pid_t)parse_count("-p", word, INT_MAX);
     }
-    free(copy);
 }
 
 size_t parse_choice(const char *what, const char *text, const char *const *choices, size_t count,

@@ -1,0 +1,97 @@
+"""Runs each target in tests/fuzz under ASan and UBSan: briefly here, at length by `make fuzz`."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from captures import ON_OTHERS_READ, SYNCHRONOUS, Capture, frame
+from observe import PGIOTOP
+
+SOURCE = Path(__file__).resolve().parents[1]
+BUILD = Path(PGIOTOP).parent
+COMMAND_LINES = 16
+ALREADY_PACKED = 0x80
+
+
+def capture_seeds(directory):
+    capture = Capture()
+    capture.server(io_method="worker")
+    capture.name(16384, "public.t")
+    leader, helper = capture.backend(101), capture.backend(102, leader_pid=101)
+    capture.backend(103, io_worker=True)
+    leader.statement(0.01, "SELECT ?", until=0.9)
+    for step in range(1, 4):
+        read_id = leader.read(step / 10, step / 5, block=step, started=step / 8)
+        leader.stall(step / 5 - 0.05, step / 5, read_id=read_id)
+    helper.read(0.2, 0.3, block=9, flags=SYNCHRONOUS)
+    helper.stall(0.35, 0.4, ON_OTHERS_READ, owner_pid=101)
+    helper.exit(0.5)
+    capture.loss(0.95, 3)
+    records = b"".join(capture.records(duration=1.2, tick=0.6))
+    return [bytes([ALREADY_PACKED]) + frame(records),
+            *(bytes([choice]) + records for choice in range(COMMAND_LINES))]
+
+
+def binary_seeds(directory):
+    program = directory / "postgres"
+    for debug_options in (["-gdwarf-4"], ["-gdwarf-5"], ["-g", "-gz"]):
+        subprocess.run(
+            ["cc", *debug_options, "-nostdlib", "-Wl,-e,main,-z,noseparate-code,-z,norelro",
+             "-fno-eliminate-unused-debug-types", "-o", program,
+             SOURCE / "tests/fuzz/seed/bufmgr.c"], check=True)
+        yield program.read_bytes()
+
+
+def text_seeds(directory):
+    return ["SELECT 'é''', E'\\'', $a$€$a$, 1.5e3, \"😀\" /* \x1b[2J */ -- \u202e".encode()]
+
+
+def usdt_seeds(directory):
+    return [b"-4@%eax 8@-8(%rbp) 4@4(%rax,%rdx,8) 1@$1 -4@MyProcNumber(%rip)",
+            b"-4@x3 8@[sp] 4@[x19, 8] 1@12"]
+
+
+def option_seeds(directory):
+    return [b"250ms", b"1.5 Minutes", b"101, 102", b"Backends "]
+
+
+# With the runs of a brief test: a count does the same work on a busy machine as on a quiet one.
+TARGETS = {
+    "capture": (capture_seeds, 500),
+    "binary": (binary_seeds, 3000),
+    "usdt_arguments": (usdt_seeds, 10000),
+    "literals": (text_seeds, 3000),
+    "inert_text": (text_seeds, 10000),
+    "option_values": (option_seeds, 5000),
+}
+
+
+@pytest.fixture(scope="module")
+def fuzzers():
+    subprocess.run(
+        ["make", "-s", f"-j{os.cpu_count()}", f"BUILD={BUILD}", "fuzzers"], cwd=SOURCE, check=True)
+    return BUILD / "fuzz/tests/fuzz"
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_survives(fuzzers, target, tmp_path):
+    seeds, runs = TARGETS[target]
+    corpus = tmp_path / "corpus"
+    corpus.mkdir()
+    for number, seed in enumerate(seeds(tmp_path)):
+        (corpus / f"seed-{number}").write_bytes(seed)
+
+    seconds = os.environ.get("FUZZ_SECONDS")
+    effort = [f"-max_total_time={seconds}"] if seconds else [f"-runs={runs}", "-seed=1"]
+    # Addresses steer the mutations, so a seed repeats a run only if they are not randomised.
+    result = subprocess.run(
+        ["setarch", "-R", fuzzers / f"fuzz_{target}", *effort, "-timeout=60", "-close_fd_mask=3",
+         "-reload=0", f"-artifact_prefix={BUILD}/fuzz/", corpus],
+        capture_output=True, text=True, errors="replace")
+    assert result.returncode == 0, result.stderr[-6000:]
+    first, *_, last = map(int, re.findall(r" ft: (\d+)", result.stderr))
+    assert last > first, "the seeds led nowhere"
+    print(*result.stderr.splitlines()[-2:], sep="\n")

@@ -15,10 +15,13 @@ struct field_text {
 
 /* Six decimals, which is a nanosecond in milliseconds, less trailing zeros. Ignores the locale. */
 void write_number(FILE *out, double value);
-void write_count(FILE *out, uint64_t count);
 
 /* Exactly units / 10^decimals, less trailing zeros. */
 void write_decimal(FILE *out, uint64_t units, unsigned decimals);
+
+/* The same into memory that has DECIMAL_BYTES of room. Returns its end, which is not terminated. */
+#define DECIMAL_BYTES 24
+char *append_decimal(char *to, uint64_t units, unsigned decimals);
 
 /* ISO 8601 in UTC, to the millisecond. */
 struct field_text format_unix_time(uint64_t unix_ns);

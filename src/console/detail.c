@@ -280,7 +280,8 @@ void draw_detail(struct console *console, struct area *page, int visible_lines)
 
     struct figures figures = inspect(console, row);
     const char *query = row_query(row);
-    const struct server_record *server = row->server ? row->server : snapshot_server_of(figures.snapshot, &row->total);
+    const struct server_record *server =
+        row->server ? row->server : snapshot_server_of(figures.snapshot, &row->total);
     if (server && visible_lines >= LINES_FOR_SERVER)
         draw_server(cut_top(page, 1), figures.snapshot, server);
     draw_title(cut_top(page, 1), &figures, NULL);

@@ -97,7 +97,8 @@ static const struct {
     LIMIT(maintenance_io_concurrency, "maint", "maintenance_io_concurrency"),
 };
 
-void draw_server(struct area line, const struct snapshot *snapshot, const struct server_record *server)
+void draw_server(struct area line, const struct snapshot *snapshot,
+                 const struct server_record *server)
 {
     const struct server_settings *settings = &server->settings;
     bool long_names = line.width >= WIDTH_FOR_SETTING_NAMES;

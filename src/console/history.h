@@ -5,7 +5,7 @@
 #include "timeline.h"
 
 #define SPARKLINE_INTERVALS 32
-#define MAX_TIMELINES 128
+#define MAX_TIMELINES 64
 
 struct row_history {
     uint64_t key;

@@ -73,7 +73,8 @@ void toggle_recording(struct console *console, int unused);
 
 /* header.c */
 void draw_status(const struct console *console, struct area *screen);
-void draw_server(struct area line, const struct snapshot *snapshot, const struct server_record *server);
+void draw_server(struct area line, const struct snapshot *snapshot,
+                 const struct server_record *server);
 void draw_servers(const struct console *console, struct area *screen, int max_lines);
 void draw_totals(const struct console *console, struct area *screen);
 void draw_tabs(const struct console *console, struct area line);

@@ -10,10 +10,25 @@
 #define NUMBER_SCALE 1e6
 #define LARGEST_WITH_DECIMALS 1e12
 
-void write_decimal(FILE *out, uint64_t units, unsigned decimals)
+/* Backwards from `at`, two digits at a time, which halves the chain of divisions. */
+static char *prepend_digits(char *at, uint64_t value)
 {
-    char digits[48];
-    char *end = digits + sizeof(digits);
+    for (; value >= 100; value /= 100) {
+        unsigned pair = value % 100;
+        *--at = (char)('0' + pair % 10);
+        *--at = (char)('0' + pair / 10);
+    }
+    *--at = (char)('0' + value % 10);
+    if (value >= 10)
+        *--at = (char)('0' + value / 10);
+    return at;
+}
+
+char *append_decimal(char *to, uint64_t units, unsigned decimals)
+{
+    /* Twice the room, so that the copy below has a fixed size and needs no call. */
+    char digits[2 * DECIMAL_BYTES] = "";
+    char *end = digits + DECIMAL_BYTES;
     char *at = end;
     for (; decimals > 0; decimals--, units /= 10) {
         if (at < end || units % 10)
@@ -21,16 +36,15 @@ void write_decimal(FILE *out, uint64_t units, unsigned decimals)
     }
     if (at < end)
         *--at = '.';
-    do
-        *--at = (char)('0' + units % 10);
-    while (units /= 10);
-    while (at < end)
-        putc_unlocked(*at++, out);
+    at = prepend_digits(at, units);
+    memcpy(to, at, DECIMAL_BYTES);
+    return to + (end - at);
 }
 
-void write_count(FILE *out, uint64_t count)
+void write_decimal(FILE *out, uint64_t units, unsigned decimals)
 {
-    write_decimal(out, count, 0);
+    char digits[DECIMAL_BYTES];
+    fwrite_unlocked(digits, 1, append_decimal(digits, units, decimals) - digits, out);
 }
 
 void write_number(FILE *out, double value)
@@ -41,7 +55,11 @@ void write_number(FILE *out, double value)
     }
     if (value < 0)
         putc_unlocked('-', out);
-    write_decimal(out, llround(fabs(value) * NUMBER_SCALE), NUMBER_DECIMALS);
+    value = fabs(value);
+    if (value == (double)(uint64_t)value)
+        write_decimal(out, (uint64_t)value, 0);
+    else
+        write_decimal(out, llround(value * NUMBER_SCALE), NUMBER_DECIMALS);
 }
 
 struct field_text format_unix_time(uint64_t unix_ns)

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#define BUFFER_BYTES (64 * 1024) /* a pipe's capacity */
 #define PROGRESS_DELAY_NS (500 * NS_PER_MS)
 #define PROGRESS_PERIOD_NS (100 * NS_PER_MS)
 
@@ -63,6 +64,8 @@ void observe_to_end(struct session *session)
 static void write_window(struct session *session, struct output_file *file,
                          const struct writer *writer)
 {
+    static char buffer[BUFFER_BYTES];
+    setvbuf(file->stream, buffer, _IOFBF, sizeof(buffer));
     bool rows_on_terminal = writer->interval && isatty(fileno(file->stream));
 
     output_begin(file);

@@ -9,6 +9,7 @@
 #include "table.h"
 
 #define MICROSECOND_DECIMALS 3
+#define MAX_EVENT_BYTES 1024 /* of which the longest, a read, can fill half */
 
 struct track {
     struct row *backend;
@@ -22,28 +23,34 @@ struct trace {
     FILE *out;
     uint64_t read_count;
     struct track *tracks;
+
+    /* An event is put together here: a call into stdio for each piece doubles the cost. */
+    char *event_end;
+    char event[MAX_EVENT_BYTES];
 };
 
-static void put_text(struct trace *trace, const char *text)
+static inline void put_text(struct trace *trace, const char *text)
 {
-    fputs_unlocked(text, trace->out);
+    trace->event_end = mempcpy(trace->event_end, text, strlen(text));
 }
 
-static void put_count(struct trace *trace, const char *before, uint64_t count)
+static inline void put_count(struct trace *trace, const char *before, uint64_t count)
 {
     put_text(trace, before);
-    write_count(trace->out, count);
+    trace->event_end = append_decimal(trace->event_end, count, 0);
 }
 
-static void put_microseconds(struct trace *trace, const char *before, uint64_t time_ns)
+static inline void put_microseconds(struct trace *trace, const char *before, uint64_t time_ns)
 {
     put_text(trace, before);
-    write_decimal(trace->out, time_ns, MICROSECOND_DECIMALS);
+    trace->event_end = append_decimal(trace->event_end, time_ns, MICROSECOND_DECIMALS);
 }
 
 /* Every event follows the one that begin_trace() wrote. */
-static void open_event(struct trace *trace, const char *members, uint32_t pid, uint64_t time_ns)
+static inline void open_event(struct trace *trace, const char *members, uint32_t pid,
+                              uint64_t time_ns)
 {
+    trace->event_end = trace->event;
     put_text(trace, ",\n{");
     put_text(trace, members);
     put_count(trace, ",\"pid\":", pid);
@@ -51,13 +58,19 @@ static void open_event(struct trace *trace, const char *members, uint32_t pid, u
     put_microseconds(trace, ",\"ts\":", time_ns);
 }
 
+static inline void send_event(struct trace *trace, const char *ending)
+{
+    put_text(trace, ending);
+    fwrite_unlocked(trace->event, 1, trace->event_end - trace->event, trace->out);
+}
+
 static void name_track(struct trace *trace, struct track *track)
 {
     track->named_type = track->backend->backend_type;
     open_event(trace, "\"ph\":\"M\",\"name\":\"process_name\"", track->pid, 0);
-    put_text(trace, ",\"args\":{\"name\":");
+    send_event(trace, ",\"args\":{\"name\":");
     json_write(trace->out, json_of_text(track->named_type ? track->named_type : "process"), 0);
-    put_text(trace, "}}");
+    fputs("}}", trace->out);
 }
 
 static struct track *track_of(struct trace *trace, struct row *backend)
@@ -68,7 +81,7 @@ static struct track *track_of(struct trace *trace, struct row *backend)
         *track = (struct track){.backend = backend, .pid = backend->pid};
         DL_APPEND(trace->tracks, track);
         open_event(trace, "\"ph\":\"M\",\"name\":\"thread_name\"", track->pid, 0);
-        put_text(trace, ",\"args\":{\"name\":\"stalls\"}}");
+        send_event(trace, ",\"args\":{\"name\":\"stalls\"}}");
         name_track(trace, track);
     } else if (track->named_type != backend->backend_type) {
         name_track(trace, track);
@@ -80,7 +93,7 @@ static void write_depth(struct trace *trace, uint32_t pid, uint64_t time_ns, uin
 {
     open_event(trace, "\"ph\":\"C\",\"name\":\"depth\"", pid, time_ns);
     put_count(trace, ",\"args\":{\"reads\":", depth);
-    put_text(trace, "}}");
+    send_event(trace, "}}");
 }
 
 static void end_depth(struct trace *trace, struct track *track)
@@ -116,11 +129,11 @@ static void on_read(void *context, struct row *backend, const struct finished_re
     if (read->started_ns > read->submitted_ns)
         put_microseconds(trace, ",\"queued_us\":", read->started_ns - read->submitted_ns);
     put_text(trace, read->flags & READ_SYNCHRONOUS ? ",\"sync\":true" : ",\"sync\":false");
-    put_text(trace, read->stalled ? ",\"stalled\":true}}" : ",\"stalled\":false}}");
+    send_event(trace, read->stalled ? ",\"stalled\":true}}" : ",\"stalled\":false}}");
 
     open_event(trace, "\"ph\":\"e\",\"cat\":\"io\",\"name\":\"read\"", pid, read->done_ns);
     put_count(trace, ",\"id2\":{\"local\":\"", id);
-    put_text(trace, "\"}}");
+    send_event(trace, "\"}}");
 }
 
 static void on_stall(void *context, struct row *backend, const struct finished_stall *stall)
@@ -135,7 +148,7 @@ static void on_stall(void *context, struct row *backend, const struct finished_s
         put_text(trace, ",\"owner_pid\":null");
     else if (stall->owner_pid)
         put_count(trace, ",\"owner_pid\":", stall->owner_pid);
-    put_text(trace, "}}");
+    send_event(trace, "}}");
 }
 
 static void on_retired(void *context, struct row *row)
@@ -154,8 +167,9 @@ static void begin_trace(void *context, FILE *out)
 {
     struct trace *trace = context;
     trace->out = out;
-    put_text(trace, "[{\"ph\":\"M\",\"name\":\"process_name\",\"pid\":0,\"tid\":0,\"ts\":0,"
-                    "\"args\":{\"name\":\"pgiotop\"}}");
+    fputs("[{\"ph\":\"M\",\"name\":\"process_name\",\"pid\":0,\"tid\":0,\"ts\":0,"
+          "\"args\":{\"name\":\"pgiotop\"}}",
+          out);
 }
 
 static void mark_losses(void *context, FILE *out, const struct snapshot *snapshot)
@@ -164,7 +178,7 @@ static void mark_losses(void *context, FILE *out, const struct snapshot *snapsho
         return;
     open_event(context, "\"ph\":\"i\",\"s\":\"g\",\"name\":\"events lost\"", 0, snapshot->now_ns);
     put_count(context, ",\"args\":{\"count\":", snapshot->interval_cost.lost_events);
-    put_text(context, "}}");
+    send_event(context, "}}");
 }
 
 static void end_trace(void *context, FILE *out, const struct snapshot *snapshot)
@@ -173,7 +187,7 @@ static void end_trace(void *context, FILE *out, const struct snapshot *snapshot)
     struct track *track;
     DL_FOREACH (trace->tracks, track)
         end_depth(trace, track);
-    put_text(trace, "]\n");
+    fputs("]\n", out);
 }
 
 int export_perfetto(const struct options *options)

@@ -6,6 +6,7 @@
 #include "output.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #define STATEMENT_BYTES 100
 
@@ -23,18 +24,26 @@ static const enum metric_id columns[] = {
     METRIC_LATENCY_P50_US,
 };
 
+/* As " %7s" would, at a fraction of its cost. */
+static void write_cell(FILE *out, const char *text)
+{
+    static const char blanks[] = "        ";
+    fputs_unlocked(blanks + MIN(strlen(text), sizeof(blanks) - 2), out);
+    fputs_unlocked(text, out);
+}
+
 static void write_header(void *context, FILE *out)
 {
     fprintf(out, "%-24s %7s", "TIME", "PID");
     for (size_t i = 0; i < LENGTH_OF(columns); i++)
-        fprintf(out, " %7s", metrics[columns[i]].title);
+        write_cell(out, metrics[columns[i]].title);
     fprintf(out, " %-19s %s\n", "FINDING", "BACKEND");
 }
 
 static void write_figures(FILE *out, const struct snapshot *snapshot, const struct tally *tally)
 {
     for (size_t i = 0; i < LENGTH_OF(columns); i++)
-        fprintf(out, " %7s", display_metric(columns[i], tally).text);
+        write_cell(out, display_metric(columns[i], tally).text);
     struct findings findings;
     findings_diagnose(&findings, snapshot, tally);
     fprintf(out, " %-19s ", tally_is_active(tally) ? findings.items[0].id : "-");

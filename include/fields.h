@@ -37,6 +37,16 @@ size_t whole_characters(const char *text, size_t max_bytes);
 /* As inert_text(), with runs of spaces closed up, and cut with "..." to at most max_bytes. */
 char *inert_excerpt(const char *text, size_t max_bytes);
 
+/* A string that is written piece by piece. It must stay at its address until text_end(). */
+struct text_builder {
+    FILE *out;
+    char *text; /* the caller frees it */
+    size_t length;
+};
+
+void text_begin(struct text_builder *builder);
+const char *text_end(struct text_builder *builder);
+
 static inline double ms_of(uint64_t duration_ns)
 {
     return (double)duration_ns / NS_PER_MS;
@@ -105,3 +115,18 @@ extern const struct setting numeric_settings[SETTING_COUNT];
 
 /* NAN if the server's version lacks it. */
 double setting_value(const struct setting *setting, const struct server_settings *settings);
+
+/* One that a session can change. */
+struct session_setting {
+    struct setting of_server;
+    size_t offset; /* in struct session_settings */
+};
+
+#define SESSION_SETTING_COUNT 3
+extern const struct session_setting session_settings[SESSION_SETTING_COUNT];
+
+/* As of the tally's latest read. NAN if it has none, or the value is unknown. */
+double session_setting_value(const struct session_setting *setting, const struct tally *tally);
+
+/* A sentence on the waiting that EXPLAIN leaves out, or NULL if unknown. The caller frees it. */
+char *describe_hidden_waiting(const struct tally *tally);

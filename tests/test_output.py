@@ -43,6 +43,11 @@ def written(capture, command, format, *arguments):
     return pgiotop(command, "--format", format, "-r", capture, *arguments).stdout
 
 
+def queries_in_csv(capture):
+    table = written(capture, "report", "csv", "--by", "statement")
+    return [row["query"] for row in csv_rows(table)]
+
+
 def samples(exposition):
     return {name: float(value) for name, value in (
         line.rsplit(" ", 1) for line in exposition.splitlines() if not line.startswith("#"))}
@@ -154,10 +159,22 @@ def test_text_report_has_its_parts_in_ascii(capture):
     text = written(capture, "report", "text")
     assert text.isascii()
     assert re.findall(r"^(.*)\n-+$", text, re.MULTILINE) == [
-        "Findings", "Totals", "Time", "Backends", "Statements", "Relations", "Unknown, shown as -"]
+        "Findings", "Totals", "Time", "Backends", "Statements", "Relations", "Columns",
+        "Unknown, shown as -"]
     for finding in replay(capture)["findings"]:
         for words in finding["summary"], finding["evidence"], finding["advice"]:
             assert "".join(words.split()) in "".join(text.split())
+
+
+def test_a_sessions_own_setting_is_told_from_the_servers(capture, tmp_path):
+    tuned = one_scan(tmp_path / "tuned.pgio", depth=4)
+    text = " ".join(written(tuned, "report", "text").split())
+    assert "io_method=io_uring debug_io_direct=data effective_io_concurrency=16" in text
+    assert "shared_buffers=1.0GB" in text and "io_workers=" not in text
+    assert "with effective_io_concurrency=4, set for its session" in text
+    assert "for its session" not in written(capture, "report", "text")
+    assert [row["settings"]["effective_io_concurrency"]
+            for path in (tuned, capture) for row in replay(path)["backends"]] == [4, 16, 16, None]
 
 
 def test_text_fits_72_columns(capture, hostile, tmp_path):
@@ -243,10 +260,10 @@ def test_hostile_text_sends_no_control_characters(hostile, arguments):
 
 def test_hostile_text_stays_one_inert_value(hostile):
     report = replay(hostile)
-    assert report["statements"][-1]["query"] == report["relations"][0]["name"] == INERT
+    assert INERT in [row["query"] for row in report["statements"]]
+    assert report["relations"][0]["name"] == INERT
     assert report["servers"][0]["data_directory"] == INERT
-    assert csv_rows(written(hostile, "report", "csv", "--by", "statement"))[-1]["query"] == (
-        "'" + INERT)
+    assert "'" + INERT in queries_in_csv(hostile)
     assert csv_rows(written(hostile, "report", "csv", "--by", "relation"))[0]["name"] == "'" + INERT
     for page in written(hostile, "report", "html"), pgiotop(
             "diff", hostile, hostile, "--format", "html").stdout:
@@ -256,7 +273,7 @@ def test_hostile_text_stays_one_inert_value(hostile):
 @pytest.mark.parametrize("text", ["+1", "-1", "@SUM(A1)", "  =1", "\t=1", "\r\n=1"])
 def test_no_cell_starts_a_formula(tmp_path, text):
     path = mixed(tmp_path / "formula.pgio", text.encode())
-    assert csv_rows(written(path, "report", "csv", "--by", "statement"))[-1]["query"][0] == "'"
+    assert sorted(query[0] for query in queries_in_csv(path)) == ["'", "S"]
 
 
 @every_format

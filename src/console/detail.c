@@ -78,7 +78,7 @@ static void draw_depth_chart(struct console *console, const struct figures *figu
 static void draw_finding_summary(struct area *page, const struct finding *finding)
 {
     struct area line = *page;
-    put(&line, is_fault(finding->id) ? STYLE_ALARM : STYLE_GOOD, finding->id);
+    put(&line, finding_style(finding->id), finding->id);
     if (finding->cost_ms > 0)
         put_format(&line, STYLE_STRONG, " %s",
                    display_value(finding->cost_ms, UNIT_MILLISECONDS).text);
@@ -178,12 +178,10 @@ static void draw_budget(struct area *page, const struct tally *tally)
             fill_line(cut_left(&line, (int)lround(fmin(share, 1) * line.width)),
                       stall ? STYLE_STALL : STYLE_DEPTH, glyph(GLYPH_FULL));
     }
-    if (!isnan(budget.hidden_from_explain_ms)) {
-        text = xformat("EXPLAIN's I/O timing leaves out %s of this waiting.",
-                       display_value(budget.hidden_from_explain_ms, UNIT_MILLISECONDS).text);
+    text = describe_hidden_waiting(tally);
+    if (text)
         put_wrapped(page, STYLE_PLAIN, text);
-        free(text);
-    }
+    free(text);
     cut_top(page, 1);
 }
 
@@ -219,8 +217,7 @@ static void draw_known_metrics(struct area *page, const struct figures *now,
     int count = 0;
     if (now->row->kind == ROW_STATEMENT && !metric_unknown_reason(&calls_metric, now->tally))
         known[count++] = &calls_metric;
-    FOR_EACH_METRIC(metric)
-    {
+    FOR_EACH_METRIC (metric) {
         if (!metric_unknown_reason(metric, now->tally))
             known[count++] = metric;
     }
@@ -266,8 +263,8 @@ static void draw_metrics(const struct console *console, struct area *page, struc
     cut_top(page, 1);
     if (now.row->kind == ROW_STATEMENT)
         draw_unknown_metric(page, &calls_metric, now.tally);
-    FOR_EACH_METRIC(metric)
-    draw_unknown_metric(page, metric, now.tally);
+    FOR_EACH_METRIC (metric)
+        draw_unknown_metric(page, metric, now.tally);
 }
 
 void draw_detail(struct console *console, struct area *page, int visible_lines)

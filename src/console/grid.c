@@ -110,7 +110,7 @@ static void draw_finding(struct area cell, const struct column *column,
 {
     const char *id = leading_finding(figures);
     if (id)
-        put_in_cell(cell, column, is_fault(id) ? STYLE_ALARM : STYLE_GOOD, id);
+        put_in_cell(cell, column, finding_style(id), id);
     else
         put_in_cell(cell, column, STYLE_FAINT, row_rest(figures->snapshot, figures->row).text);
 }

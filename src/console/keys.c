@@ -227,7 +227,7 @@ static const struct binding bindings[] = {
      .help = "Start or stop recording a capture in the current directory",
      .bar_label = "Record", .bar_rank = 10},
 
-    {{'z'}, ON_FIGURES, timeline_zoom, -1, .help = "Zoom in, down to 100us a column",
+    {{'z'}, ON_FIGURES, timeline_zoom, -1, .help = "Zoom in, down to 10us a column",
      .bar_label = "Zoom in", .bar_rank = 3, .section = "Keys for the timeline"},
     {{'x'}, ON_FIGURES, timeline_zoom, 1, .help = "Zoom out, up to 10s a column",
      .bar_label = "Out", .bar_rank = 4},
@@ -304,8 +304,7 @@ void keys_press(struct console *console, int key)
         prompt_press(console, key);
         return;
     }
-    FOR_EACH_BINDING(binding)
-    {
+    FOR_EACH_BINDING (binding) {
         if (!(binding->places & place_of(console)) || !is_bound_to(binding, key))
             continue;
         if (suits_source(console, binding))
@@ -339,8 +338,7 @@ static const char *bar_label_of(const struct console *console, const struct bind
 static int bar_width(const struct console *console, int last_rank, int gap)
 {
     size_t width = 0;
-    FOR_EACH_BINDING(binding)
-    {
+    FOR_EACH_BINDING (binding) {
         if (is_on_bar(console, binding) && binding->bar_rank <= last_rank)
             width += strlen(name_of_key(binding->keys[0]).text) +
                      strlen(bar_label_of(console, binding)) + 1 + (size_t)gap;
@@ -361,8 +359,7 @@ void draw_key_bar(const struct console *console, struct area line)
     while (last_rank > 0 && bar_width(console, last_rank, 1) > line.width)
         last_rank--;
     int gap = bar_width(console, last_rank, 2) <= line.width ? 2 : 1;
-    FOR_EACH_BINDING(binding)
-    {
+    FOR_EACH_BINDING (binding) {
         if (!is_on_bar(console, binding) || binding->bar_rank > last_rank)
             continue;
         put(&line, STYLE_STRONG, name_of_key(binding->keys[0]).text);
@@ -374,8 +371,7 @@ void draw_key_bar(const struct console *console, struct area line)
 
 void draw_key_help(struct area *page)
 {
-    FOR_EACH_BINDING(binding)
-    {
+    FOR_EACH_BINDING (binding) {
         if (binding->section)
             draw_help_heading(page, binding->section);
         struct phrase names = {""};

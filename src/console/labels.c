@@ -1,11 +1,13 @@
 #include "labels.h"
 
-#include "canvas.h"
 #include "fields.h"
 #include "findings.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
+
+#define MOST_DECIMALS 6
 
 const char *row_query(const struct row *row)
 {
@@ -104,32 +106,23 @@ const char *leading_finding(const struct figures *figures)
     return findings.items[0].id;
 }
 
-bool is_fault(const char *finding_id)
+enum style finding_style(const char *finding_id)
 {
-    return strcmp(finding_id, "healthy") != 0 && strcmp(finding_id, "insufficient-data") != 0;
+    if (strcmp(finding_id, "insufficient-data") == 0)
+        return STYLE_FAINT;
+    return strcmp(finding_id, "healthy") == 0 ? STYLE_GOOD : STYLE_ALARM;
 }
 
 struct phrase changed_setting(const struct figures *now, const struct figures *before)
 {
     struct phrase out = {""};
-    if (!before->tally || before->tally->n.reads == 0 || now->tally->n.reads == 0)
-        return out;
-
-    const struct session_settings *is = &now->tally->settings, *was = &before->tally->settings;
-    const struct {
-        const char *name;
-        int was, is;
-    } settings[] = {
-        {"effective_io_concurrency", was->effective_io_concurrency, is->effective_io_concurrency},
-        {"maintenance_io_concurrency", was->maintenance_io_concurrency,
-         is->maintenance_io_concurrency},
-        {"io_combine_limit", was->io_combine_limit, is->io_combine_limit},
-    };
-    for (size_t i = 0; i < LENGTH_OF(settings) && !*out.text; i++) {
+    for (size_t i = 0; before->tally && i < SESSION_SETTING_COUNT && !*out.text; i++) {
+        double was = session_setting_value(&session_settings[i], before->tally);
+        double is = session_setting_value(&session_settings[i], now->tally);
         /* The numbers come first, because a narrow column cuts the end off. */
-        if (settings[i].was != settings[i].is && settings[i].was >= 0 && settings[i].is >= 0)
-            snprintf(out.text, sizeof(out.text), "%d%s%d %s", settings[i].was, glyph(GLYPH_BECAME),
-                     settings[i].is, settings[i].name);
+        if (islessgreater(was, is))
+            snprintf(out.text, sizeof(out.text), "%d%s%d %s", (int)was, glyph(GLYPH_BECAME),
+                     (int)is, session_settings[i].of_server.name);
     }
     return out;
 }
@@ -138,7 +131,7 @@ struct phrase elapsed_text(uint64_t elapsed_ns, uint64_t step_ns)
 {
     int decimals = 0;
     uint64_t unit_ns = NS_PER_SECOND;
-    for (; unit_ns > step_ns && unit_ns > NS_PER_MS; unit_ns /= 10)
+    for (; unit_ns > step_ns && decimals < MOST_DECIMALS; unit_ns /= 10)
         decimals++;
     elapsed_ns += unit_ns / 2;
 

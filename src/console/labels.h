@@ -1,6 +1,7 @@
 /* Words for rows and times. Where a char * is returned, the caller frees it. */
 #pragma once
 
+#include "canvas.h"
 #include "display.h"
 #include "figures.h"
 
@@ -23,7 +24,7 @@ struct phrase row_rest(const struct snapshot *snapshot, const struct row *row);
 /* The id of the costliest finding; NULL if the figures are empty or cannot be diagnosed. */
 const char *leading_finding(const struct figures *figures);
 bool can_be_diagnosed(const struct figures *figures);
-bool is_fault(const char *finding_id);
+enum style finding_style(const char *finding_id);
 
 /* The first session setting that differs, as "1->32 name"; empty if none does. */
 struct phrase changed_setting(const struct figures *now, const struct figures *before);

@@ -67,7 +67,6 @@ static bool try_composing(struct console *console)
     if (console->in_help) {
         settled = draw_page(console, body, &console->help_scroll, draw_help);
     } else if (console->in_detail) {
-
         settled = draw_page(console, body, &console->detail_scroll, draw_detail);
     } else {
         draw_servers(console, &body, MAX(screen.height / LINES_PER_SERVER, 1));

@@ -3,9 +3,9 @@
 
 #include "base.h"
 
-#define TIMELINE_LEVELS 6 /* cells of 100 us, 1 ms and so on up to 10 s */
+#define TIMELINE_LEVELS 7 /* cells of 10 us, 100 us and so on up to 10 s */
 #define TIMELINE_CELLS 512
-#define TIMELINE_FINEST_NS (100 * NS_PER_US)
+#define TIMELINE_FINEST_NS (10 * NS_PER_US)
 
 struct timeline_cell {
     float depth_area_ns;

@@ -34,8 +34,7 @@ static json_t *json_of_run(const struct run *run)
 static json_t *json_of_metrics(const struct run runs[SIDES])
 {
     json_t *object = json_object();
-    FOR_EACH_METRIC(metric)
-    {
+    FOR_EACH_METRIC (metric) {
         json_t *pair = json_of_pair(json_of_number(metric_value(metric, &runs[BEFORE].total)),
                                     json_of_number(metric_value(metric, &runs[AFTER].total)));
         if (metric->adds_up)

@@ -106,8 +106,7 @@ static void write_metrics(const struct page *page, const struct run runs[SIDES])
 {
     struct grid grid = comparison_grid("metric");
     add_comparison(&grid, "blocks", runs[BEFORE].blocks, runs[AFTER].blocks, UNIT_COUNT);
-    FOR_EACH_METRIC(metric)
-    {
+    FOR_EACH_METRIC (metric) {
         char *name = xformat("%s%s", metric->name, metric->adds_up ? " per block" : "");
         add_comparison(&grid, name, run_figure(&runs[BEFORE], metric),
                        run_figure(&runs[AFTER], metric), metric->unit);

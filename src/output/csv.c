@@ -41,8 +41,8 @@ static void write_header(FILE *out, enum row_kind kind)
         fprintf(out, "%s,", column->name);
     if (kind == ROW_STATEMENT)
         fprintf(out, "%s,", calls_metric.name);
-    FOR_EACH_METRIC(metric)
-    fprintf(out, "%s,", metric->name);
+    FOR_EACH_METRIC (metric)
+        fprintf(out, "%s,", metric->name);
     fputs("partial\n", out);
 }
 
@@ -55,8 +55,8 @@ static void write_row(FILE *out, const struct row *row, const struct tally *tall
     }
     if (row->kind == ROW_STATEMENT)
         write_number_cell(out, metric_value(&calls_metric, tally));
-    FOR_EACH_METRIC(metric)
-    write_number_cell(out, metric_value(metric, tally));
+    FOR_EACH_METRIC (metric)
+        write_number_cell(out, metric_value(metric, tally));
     fputs_unlocked(tally_is_partial(tally) ? "1\n" : "0\n", out);
 }
 

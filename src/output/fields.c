@@ -98,6 +98,20 @@ char *inert_excerpt(const char *text, size_t max_bytes)
     return excerpt;
 }
 
+void text_begin(struct text_builder *builder)
+{
+    builder->out = open_memstream(&builder->text, &builder->length);
+    if (!builder->out)
+        out_of_memory();
+}
+
+const char *text_end(struct text_builder *builder)
+{
+    if (fclose(builder->out) != 0)
+        out_of_memory();
+    return builder->text;
+}
+
 /* The row that sums up those past a limit has no identity. */
 static double identifier(const struct row *row, uint32_t value)
 {
@@ -299,4 +313,31 @@ double setting_value(const struct setting *setting, const struct server_settings
     int32_t value;
     memcpy(&value, (const char *)settings + setting->offset, sizeof(value));
     return value < 0 ? NAN : (double)value;
+}
+
+#define SESSION_SETTING(field)                                                                     \
+    {                                                                                              \
+        .of_server = SETTING(field), .offset = offsetof(struct session_settings, field)            \
+    }
+
+const struct session_setting session_settings[SESSION_SETTING_COUNT] = {
+    SESSION_SETTING(effective_io_concurrency),
+    SESSION_SETTING(maintenance_io_concurrency),
+    SESSION_SETTING(io_combine_limit),
+};
+
+double session_setting_value(const struct session_setting *setting, const struct tally *tally)
+{
+    int16_t value;
+    memcpy(&value, (const char *)&tally->settings + setting->offset, sizeof(value));
+    return tally->n.async_reads + tally->n.sync_reads == 0 || value < 0 ? NAN : (double)value;
+}
+
+char *describe_hidden_waiting(const struct tally *tally)
+{
+    double hidden_ms = time_budget_of(tally).hidden_from_explain_ms;
+    if (isnan(hidden_ms))
+        return NULL;
+    return xformat("EXPLAIN's I/O timing leaves out %s of the waiting for reads.",
+                   hidden_ms > 0 ? display_value(hidden_ms, UNIT_MILLISECONDS).text : "none");
 }

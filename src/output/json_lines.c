@@ -32,8 +32,8 @@ static void write_row(FILE *out, const struct row *row)
             json_write(out, json_of_text(column->text(row)), 0);
         }
     }
-    FOR_EACH_METRIC(metric)
-    write_member(out, metric->name, metric_value(metric, &row->interval));
+    FOR_EACH_METRIC (metric)
+        write_member(out, metric->name, metric_value(metric, &row->interval));
     write_key(out, "partial");
     fputs_unlocked(tally_is_partial(&row->interval) ? "true}\n" : "false}\n", out);
 }

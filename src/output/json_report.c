@@ -11,9 +11,20 @@ static json_t *diagnose(const struct snapshot *snapshot, const struct row *row)
     return json_of_findings(&findings, NULL);
 }
 
+static json_t *json_of_backend(const struct snapshot *snapshot, const struct row *row)
+{
+    json_t *settings = json_object();
+    for (size_t i = 0; i < SESSION_SETTING_COUNT; i++)
+        json_put(settings, session_settings[i].of_server.name,
+                 json_of_number(session_setting_value(&session_settings[i], &row->total)));
+    json_t *object = json_of_row(row);
+    json_put(object, "settings", settings);
+    return object;
+}
+
 static json_t *json_of_statement(const struct snapshot *snapshot, const struct row *row)
 {
-    json_t *object = json_of_row(row);
+    json_t *object = json_of_backend(snapshot, row);
     json_put(object, "findings", diagnose(snapshot, row));
     return object;
 }
@@ -66,7 +77,7 @@ static void write_report(void *context, FILE *out, const struct snapshot *snapsh
     json_decref(window);
 
     write_member(out, "total", json_of_row(snapshot->all));
-    write_rows(out, "backends", snapshot, &snapshot->backends, json_of_plain_row);
+    write_rows(out, "backends", snapshot, &snapshot->backends, json_of_backend);
     write_rows(out, "statements", snapshot, &snapshot->statements, json_of_statement);
     write_rows(out, "relations", snapshot, &snapshot->relations, json_of_plain_row);
     write_rows(out, "workers", snapshot, &snapshot->workers, json_of_worker);

@@ -128,8 +128,8 @@ static void put_process_figures(json_t *object, json_t *unknown, const struct ro
     const struct tally *tally = &row->total;
     if (row->kind == ROW_STATEMENT)
         put_metric(object, unknown, &calls_metric, tally);
-    FOR_EACH_METRIC(metric)
-    put_metric(object, unknown, metric, tally);
+    FOR_EACH_METRIC (metric)
+        put_metric(object, unknown, metric, tally);
 
     for (enum histogram_id id = 0; id < HISTOGRAM_COUNT; id++) {
         const char *name = histogram_kinds[id].name;

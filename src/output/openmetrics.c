@@ -207,8 +207,8 @@ static void write_exposition(void *context, FILE *out, const struct snapshot *sn
     write_own_counter(out, "observer_probe_seconds_total", "Estimated CPU time in the probes.",
                       cost->probe_cost_ns, SECOND_DECIMALS);
     write_servers(out, snapshot);
-    FOR_EACH_METRIC(metric)
-    write_metric(out, groups, metric);
+    FOR_EACH_METRIC (metric)
+        write_metric(out, groups, metric);
     write_histograms(out, groups, "stall_duration_seconds", HISTOGRAM_STALL);
     write_histograms(out, groups, "latency_seconds", HISTOGRAM_LATENCY);
     fputs("# EOF\n", out);
@@ -219,16 +219,12 @@ static void write_exposition(void *context, FILE *out, const struct snapshot *sn
 
 static int replace_file(const char *path, struct groups *groups, const struct snapshot *snapshot)
 {
-    char *content;
-    size_t content_bytes;
-    FILE *memory = open_memstream(&content, &content_bytes);
-    if (!memory)
-        out_of_memory();
-    write_exposition(groups, memory, snapshot);
-    if (fclose(memory) != 0)
-        out_of_memory();
-    int result = output_replace(path, content, content_bytes);
-    free(content);
+    struct text_builder content;
+    text_begin(&content);
+    write_exposition(groups, content.out, snapshot);
+    text_end(&content);
+    int result = output_replace(path, content.text, content.length);
+    free(content.text);
     return result;
 }
 

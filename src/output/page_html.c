@@ -138,8 +138,7 @@ static void write_chart(FILE *out, const struct chart *chart)
 static void write_glossary_and_close(FILE *out)
 {
     fputs("<details><summary>What the figures mean</summary>\n<table>\n", out);
-    FOR_EACH_METRIC(metric)
-    {
+    FOR_EACH_METRIC (metric) {
         fputs("<tr>", out);
         write_element(out, "td", "r", metric->name);
         write_element(out, "td", "r", metric->title);

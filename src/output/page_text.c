@@ -50,7 +50,7 @@ static void write_paragraph(FILE *out, enum paragraph_kind kind, const char *tex
     static const char *const margins[][2] = {
         [PARAGRAPH_PLAIN] = {"", "  "},
         [PARAGRAPH_LEAD] = {"* ", "  "},
-        [PARAGRAPH_DETAIL] = {"    ", "    "},
+        [PARAGRAPH_DETAIL] = {"  ", "    "},
         [PARAGRAPH_CODE] = {"| ", "| "},
     };
     if (kind == PARAGRAPH_CODE)

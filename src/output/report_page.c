@@ -30,22 +30,42 @@ static struct short_text display_duration(uint64_t duration_ns)
     return display_value(ms_of(duration_ns), UNIT_MILLISECONDS);
 }
 
+static bool is_setting(const struct setting *setting, const char *name)
+{
+    return strcmp(setting->name, name) == 0;
+}
+
+/* In the words of postgresql.conf, and only what bears on this server's reads. */
+static void write_setting(FILE *out, const struct setting *setting,
+                          const struct server_record *server)
+{
+    double value = setting_value(setting, &server->settings);
+    bool beside_the_point =
+        (is_setting(setting, "io_workers") && server->settings.io_method != IO_METHOD_WORKER) ||
+        (is_setting(setting, "block_bytes") && value == block_bytes_of(NULL)) ||
+        is_setting(setting, "max_backends");
+    if (isnan(value) || beside_the_point)
+        return;
+    if (is_setting(setting, "io_direct_flags"))
+        fputs(uses_direct_io(server) ? " debug_io_direct=data" : "", out);
+    else if (is_setting(setting, "shared_buffers"))
+        fprintf(out, " %s=%s", setting->name,
+                display_value(value * block_bytes_of(server), UNIT_BYTES).text);
+    else
+        fprintf(out, " %s=%d", setting->name, (int)value);
+}
+
 static void describe_server(const struct page *page, const struct server_record *server)
 {
     page_say(page, PARAGRAPH_PLAIN, "PostgreSQL %s (PID %u) in %s", server->version,
              server->head.pid, server->data_directory);
 
-    char *settings = xformat("io_method=%s", io_method_name(server));
-    for (size_t i = 0; i < SETTING_COUNT; i++) {
-        double value = setting_value(&numeric_settings[i], &server->settings);
-        if (isnan(value))
-            continue;
-        char *longer = xformat("%s %s=%d", settings, numeric_settings[i].name, (int)value);
-        free(settings);
-        settings = longer;
-    }
-    page_say(page, PARAGRAPH_DETAIL, "%s", settings);
-    free(settings);
+    struct text_builder settings;
+    text_begin(&settings);
+    for (size_t i = 0; i < SETTING_COUNT; i++)
+        write_setting(settings.out, &numeric_settings[i], server);
+    page_say(page, PARAGRAPH_DETAIL, "io_method=%s%s", io_method_name(server), text_end(&settings));
+    free(settings.text);
     if (server->head.flags & SERVER_RESTARTED)
         page_say(page, PARAGRAPH_DETAIL, "It restarted, and its first moments were missed.");
 }
@@ -115,10 +135,10 @@ static void write_charts(const struct page *page, const struct tally *total)
     page_heading(page, "Time");
     page_say(page, PARAGRAPH_PLAIN, "Active for %s in all.",
              display_metric(METRIC_ACTIVE_MS, total).text);
-    double hidden_ms = time_budget_of(total).hidden_from_explain_ms;
-    if (!isnan(hidden_ms))
-        page_say(page, PARAGRAPH_PLAIN, "Waiting for reads that EXPLAIN's I/O timing omits: %s.",
-                 display_value(hidden_ms, UNIT_MILLISECONDS).text);
+    char *hidden = describe_hidden_waiting(total);
+    if (hidden)
+        page_say(page, PARAGRAPH_PLAIN, "%s", hidden);
+    free(hidden);
 
     struct chart budget = {.series_count = 1};
     chart_of_budgets(&budget, &total);
@@ -178,12 +198,26 @@ static void write_table(const struct page *page, const char *title, const char *
     free(listed.items);
 }
 
+/* Else a reader would take the server's values, at the top, for those in force. */
+static void describe_session(const struct page *page, const struct server_record *server,
+                             const struct tally *tally)
+{
+    for (size_t i = 0; server && i < SESSION_SETTING_COUNT; i++) {
+        const struct setting *setting = &session_settings[i].of_server;
+        double value = session_setting_value(&session_settings[i], tally);
+        if (islessgreater(value, setting_value(setting, &server->settings)))
+            page_say(page, PARAGRAPH_PLAIN, "Last read with %s=%d, set for its session.",
+                     setting->name, (int)value);
+    }
+}
+
 static void write_statement(const struct page *page, const struct snapshot *snapshot,
                             const struct row *row, const struct findings *overall)
 {
     char *query = inert_excerpt(row->query, STATEMENT_BYTES);
     page_say(page, PARAGRAPH_CODE, "%s", query[0] ? query : "(text unknown)");
     free(query);
+    describe_session(page, snapshot_server_of(snapshot, &row->total), &row->total);
 
     struct grid grid = grid_with_titles(calls_metric.title, process_columns);
     grid_add(&grid, display_value(metric_value(&calls_metric, &row->total), UNIT_COUNT).text);
@@ -211,17 +245,16 @@ static void explain_unknown(const struct page *page, const char *reasons[METRIC_
                             size_t first)
 {
     const char *reason = reasons[first];
-    char *names = xstrdup(metrics[first].name);
-    for (size_t id = first + 1; id < METRIC_COUNT; id++) {
+    struct text_builder names;
+    text_begin(&names);
+    for (size_t id = first; id < METRIC_COUNT; id++) {
         if (!reasons[id] || strcmp(reasons[id], reason) != 0)
             continue;
-        char *longer = xformat("%s, %s", names, metrics[id].name);
-        free(names);
-        names = longer;
+        fprintf(names.out, "%s%s", id == first ? "" : ", ", metrics[id].name);
         reasons[id] = NULL;
     }
-    page_say(page, PARAGRAPH_PLAIN, "%s: %s", names, reason);
-    free(names);
+    page_say(page, PARAGRAPH_PLAIN, "%s: %s", text_end(&names), reason);
+    free(names.text);
 }
 
 static void write_unknowns(const struct page *page, const struct tally *total)
@@ -238,6 +271,20 @@ static void write_unknowns(const struct page *page, const struct tally *total)
             page_heading(page, "Unknown, shown as -");
         headed = true;
         explain_unknown(page, reasons, id);
+    }
+}
+
+/* The report travels to people who have never seen these titles. */
+static void write_column_key(const struct page *page)
+{
+    static const enum metric_id abbreviated[] = {
+        METRIC_PREFETCH_HIT_RATIO, METRIC_DEPTH_AVG,      METRIC_DEPTH_AT_STALL_AVG, METRIC_STALLS,
+        METRIC_FORWARD_RATIO,      METRIC_BACKWARD_RATIO,
+    };
+    page_heading(page, "Columns");
+    for (size_t i = 0; i < LENGTH_OF(abbreviated); i++) {
+        const struct metric *metric = &metrics[abbreviated[i]];
+        page_say(page, PARAGRAPH_PLAIN, "%s: %s", metric->title, metric->help);
     }
 }
 
@@ -263,6 +310,8 @@ static void write_page(const struct page *page, const struct snapshot *snapshot,
     write_table(page, "Backends", "PID", &snapshot->backends, process_columns);
     write_statements(page, snapshot, &findings);
     write_table(page, "Relations", "RELATION", &snapshot->relations, relation_columns);
+    if (tally_is_active(total))
+        write_column_key(page);
     write_unknowns(page, total);
     page->format->close(page->out);
 }

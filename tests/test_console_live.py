@@ -1,0 +1,75 @@
+"""The console on a real server."""
+
+import re
+
+from lab import index_scan
+from observe import PGIOTOP, csv_rows, replay
+
+pytest_plugins = ["console_fixtures"]
+
+SCAN = index_scan("rnd", limit=500)
+
+
+def test_counts_and_records_while_paused(terminals, cluster):
+    session = cluster.connect()
+    session.run(SCAN)
+    session.io()
+    cluster.evict("t")
+    terminal = terminals((120, 30))
+    terminal.start(PGIOTOP, "-p", session.pid, "-i", 0.1)
+    terminal.wait_for(rf"io_uring direct(.*\n)+> *{session.pid} ")
+    terminal.press(".")
+    terminal.wait_for("only in a replay")
+    terminal.press("a", "w")
+    terminal.wait_for(r"LIVE REC 0")
+    terminal.press("Space")
+    paused = terminal.wait_for(r"PAUSED REC \S+ ")[0]
+
+    before = session.io()
+    session.run(SCAN)
+    reads = (session.io() - before).reads
+    assert reads >= 500
+    terminal.press("2")
+    terminal.wait_for(r"\[2 ")
+    terminal.press("1")
+    terminal.wait_for(rf"{paused}(.*\n)+\[1 (.*\n)+> *{session.pid} +0 ")
+
+    terminal.press("Space")
+    terminal.wait_for(rf"^> *{session.pid} +{reads} ")
+    terminal.press("w", "2", "/", "order by rnd", "Enter", "a", "Enter")
+    terminal.wait_for(r"idle.*since start(.*\n)+stall│.*[▁-█]")
+    terminal.press("1", "a", "s", "q")
+    left = terminal.expect_restored(0)
+    capture, table = (terminal.directory / re.search(rf"{verb} (\S+)", left)[1]
+                      for verb in ("recorded", "saved"))
+    assert replay(capture)["total"]["reads"] == reads
+    assert [row["reads"] for row in csv_rows(table.read_text())] == [str(reads)]
+
+
+def test_figures_stay_when_the_backend_exits(terminals, cluster):
+    session = cluster.connect()
+    terminal = terminals()
+    terminal.start(PGIOTOP, "-p", session.pid)
+    terminal.wait_for(rf"^> *{session.pid} ")
+    session.run(SCAN)
+    session.close()
+    terminal.wait_for(r"ENDED(.*\n)+.*cumulative(.*\n)+.*exited, since start")
+    terminal.press("q")
+    assert "exited" in terminal.expect_restored(0)
+
+
+def test_a_limit_ends_the_console(terminals, cluster):
+    terminal = terminals()
+    terminal.start(PGIOTOP, "-D", cluster.pgdata, "--duration", 0.3)
+    assert "TIME" not in terminal.expect_restored(0)
+
+
+def test_a_command_has_the_terminal_first(terminals, cluster):
+    terminal = terminals()
+    script = "echo ready; read word; echo got $word; exit 7"
+    terminal.start(PGIOTOP, "-D", cluster.pgdata, "--", "sh", "-c", script)
+    terminal.wait_for("ready")
+    terminal.press("quit", "Enter")
+    terminal.wait_for("ENDED")
+    terminal.press("q")
+    assert "got quit" in terminal.expect_restored(7)

@@ -35,6 +35,13 @@ def capture_seeds(directory):
             *(bytes([choice]) + records for choice in range(COMMAND_LINES))]
 
 
+def with_unterminated_names(program, image):
+    sections = subprocess.check_output(["readelf", "--sections", "--wide", program], text=True)
+    at, size = (int(number, 16) for number in
+                re.search(r"\.debug_str +PROGBITS +\w+ (\w+) (\w+)", sections).groups())
+    return image[:at] + b"x" * size + image[at + size:]
+
+
 def binary_seeds(directory):
     program = directory / "postgres"
     for debug_options in (["-gdwarf-4"], ["-gdwarf-5"], ["-g", "-gz"]):
@@ -42,7 +49,10 @@ def binary_seeds(directory):
             ["cc", *debug_options, "-nostdlib", "-Wl,-e,main,-z,noseparate-code,-z,norelro",
              "-fno-eliminate-unused-debug-types", "-o", program,
              SOURCE / "tests/fuzz/seed/bufmgr.c"], check=True)
-        yield program.read_bytes()
+        image = program.read_bytes()
+        yield image
+        if "-gz" not in debug_options:
+            yield with_unterminated_names(program, image)
 
 
 def text_seeds(directory):
@@ -91,7 +101,7 @@ def test_survives(fuzzers, target, tmp_path):
         ["setarch", "-R", fuzzers / f"fuzz_{target}", *effort, "-timeout=60", "-close_fd_mask=3",
          "-reload=0", f"-artifact_prefix={BUILD}/fuzz/", corpus],
         capture_output=True, text=True, errors="replace")
-    assert result.returncode == 0, result.stderr[-6000:]
+    assert result.returncode == 0, result.stderr.split("Shadow bytes")[0][-6000:]
     first, *_, last = map(int, re.findall(r" ft: (\d+)", result.stderr))
     assert last > first, "the seeds led nowhere"
-    print(*result.stderr.splitlines()[-2:], sep="\n")
+    print(re.search(".*DONE.*", result.stderr)[0])

@@ -16,8 +16,9 @@
 static bool is_for_this_machine(struct binary *binary)
 {
     const GElf_Ehdr *header = &binary->header;
-    return header->e_ident[EI_CLASS] == ELFCLASS64 && header->e_machine == THIS_MACHINE &&
-           header->e_shnum > 0 && header->e_shnum <= MAX_SECTIONS && header->e_phnum != PN_XNUM;
+    return header->e_ident[EI_CLASS] == ELFCLASS64 && header->e_ident[EI_DATA] == ELFDATA2LSB &&
+           header->e_machine == THIS_MACHINE && header->e_shnum > 0 &&
+           header->e_shnum <= MAX_SECTIONS && header->e_phnum != PN_XNUM;
 }
 
 struct binary *binary_open(int fd)

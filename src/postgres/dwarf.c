@@ -191,12 +191,30 @@ static bool has_manageable_dwarf(struct binary *binary)
     return bytes <= MAX_DEBUG_BYTES;
 }
 
+/* libdw hands out a name without checking that it ends within its section. The data is a copy. */
+static void terminate_names(struct binary *binary)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(binary->elf, section));) {
+        GElf_Shdr header;
+        const char *name = gelf_getshdr(section, &header)
+                               ? elf_strptr(binary->elf, binary->header.e_shstrndx, header.sh_name)
+                               : NULL;
+        if (!name || strstr(name, "offsets") ||
+            !(strstr(name, "_str") || strstr(name, "_info") || strstr(name, "_types")))
+            continue;
+        Elf_Data *data = elf_getdata(section, NULL);
+        if (data && data->d_buf && data->d_size > 0)
+            ((char *)data->d_buf)[data->d_size - 1] = '\0';
+    }
+}
+
 bool layout_from_dwarf(struct binary *binary, struct layout *layout, struct server_record *record)
 {
     Dwarf *dwarf =
         has_manageable_dwarf(binary) ? dwarf_begin_elf(binary->elf, DWARF_C_READ, NULL) : NULL;
     if (!dwarf)
         return false;
+    terminate_names(binary);
 
     struct search search = {.layout = *layout, .record = *record};
     memset(search.record.backend_types, 0, sizeof(search.record.backend_types));

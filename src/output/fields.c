@@ -10,35 +10,48 @@
 #define NUMBER_SCALE 1e6
 #define LARGEST_WITH_DECIMALS 1e12
 
-/* Backwards from `at`, two digits at a time, which halves the chain of divisions. */
-static char *prepend_digits(char *at, uint64_t value)
+static const uint64_t powers_of_ten[] = {
+    1,    1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,
+    1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19,
+};
+
+static unsigned count_digits(uint64_t value)
 {
-    for (; value >= 100; value /= 100) {
-        unsigned pair = value % 100;
-        *--at = (char)('0' + pair % 10);
-        *--at = (char)('0' + pair / 10);
-    }
-    *--at = (char)('0' + value % 10);
-    if (value >= 10)
-        *--at = (char)('0' + value / 10);
-    return at;
+    /* 1233 / 4096 is log10(2), which gives the count or one less. */
+    unsigned estimate = (unsigned)(64 - __builtin_clzll(value | 1)) * 1233 / 4096;
+    return estimate + ((value | 1) >= powers_of_ten[estimate]);
 }
 
+#define DIGIT_PAIRS(tens)                                                                          \
+    tens "0" tens "1" tens "2" tens "3" tens "4" tens "5" tens "6" tens "7" tens "8" tens "9"
+
+/* Writes the last `count` digits of the value before `end`, and returns the value less those. */
+static uint64_t prepend_digits(char *end, uint64_t value, unsigned count)
+{
+    /* clang-format off */
+    static const char pairs[] =
+        DIGIT_PAIRS("0") DIGIT_PAIRS("1") DIGIT_PAIRS("2") DIGIT_PAIRS("3") DIGIT_PAIRS("4")
+        DIGIT_PAIRS("5") DIGIT_PAIRS("6") DIGIT_PAIRS("7") DIGIT_PAIRS("8") DIGIT_PAIRS("9");
+    /* clang-format on */
+    for (; count >= 2; count -= 2, value /= 100)
+        memcpy(end -= 2, &pairs[value % 100 * 2], 2);
+    if (count == 0)
+        return value;
+    end[-1] = (char)('0' + value % 10);
+    return value / 10;
+}
+
+/* A trace is mostly numbers, and snprintf() takes several times as long over each. */
 char *append_decimal(char *to, uint64_t units, unsigned decimals)
 {
-    /* Twice the room, so that the copy below has a fixed size and needs no call. */
-    char digits[2 * DECIMAL_BYTES] = "";
-    char *end = digits + DECIMAL_BYTES;
-    char *at = end;
-    for (; decimals > 0; decimals--, units /= 10) {
-        if (at < end || units % 10)
-            *--at = (char)('0' + units % 10);
-    }
-    if (at < end)
-        *--at = '.';
-    at = prepend_digits(at, units);
-    memcpy(to, at, DECIMAL_BYTES);
-    return to + (end - at);
+    unsigned whole_digits = MAX(count_digits(units), decimals + 1) - decimals;
+    char *point = to + whole_digits;
+    char *end = point + 1 + decimals;
+    prepend_digits(point, prepend_digits(end, units, decimals), whole_digits);
+    while (end > point + 1 && end[-1] == '0')
+        end--;
+    *point = '.';
+    return end > point + 1 ? end : point;
 }
 
 void write_decimal(FILE *out, uint64_t units, unsigned decimals)

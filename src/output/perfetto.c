@@ -9,12 +9,14 @@
 #include "table.h"
 
 #define MICROSECOND_DECIMALS 3
+#define ADDRESS_BYTES 48
 #define MAX_EVENT_BYTES 1024 /* of which the longest, a read, can fill half */
 
 struct track {
     struct row *backend;
     const char *named_type;
-    uint32_t pid;
+    char address[ADDRESS_BYTES]; /* the members that put an event on this track */
+    size_t address_length;
     uint64_t depth_until_ns; /* 0 while the counter stands at 0 */
     struct track *prev, *next;
 };
@@ -47,14 +49,14 @@ static inline void put_microseconds(struct trace *trace, const char *before, uin
 }
 
 /* Every event follows the one that begin_trace() wrote. */
-static inline void open_event(struct trace *trace, const char *members, uint32_t pid,
+static inline void open_event(struct trace *trace, const char *members, const struct track *track,
                               uint64_t time_ns)
 {
     trace->event_end = trace->event;
     put_text(trace, ",\n{");
     put_text(trace, members);
-    put_count(trace, ",\"pid\":", pid);
-    put_count(trace, ",\"tid\":", pid);
+    memcpy(trace->event_end, track->address, ADDRESS_BYTES); /* a fixed size needs no call */
+    trace->event_end += track->address_length;
     put_microseconds(trace, ",\"ts\":", time_ns);
 }
 
@@ -64,10 +66,18 @@ static inline void send_event(struct trace *trace, const char *ending)
     fwrite_unlocked(trace->event, 1, trace->event_end - trace->event, trace->out);
 }
 
+static struct track track_for_pid(uint32_t pid)
+{
+    struct track track = {0};
+    track.address_length =
+        (size_t)snprintf(track.address, ADDRESS_BYTES, ",\"pid\":%u,\"tid\":%u", pid, pid);
+    return track;
+}
+
 static void name_track(struct trace *trace, struct track *track)
 {
     track->named_type = track->backend->backend_type;
-    open_event(trace, "\"ph\":\"M\",\"name\":\"process_name\"", track->pid, 0);
+    open_event(trace, "\"ph\":\"M\",\"name\":\"process_name\"", track, 0);
     send_event(trace, ",\"args\":{\"name\":");
     json_write(trace->out, json_of_text(track->named_type ? track->named_type : "process"), 0);
     fputs("}}", trace->out);
@@ -78,9 +88,10 @@ static struct track *track_of(struct trace *trace, struct row *backend)
     struct track *track = backend->attachment;
     if (!track) {
         track = backend->attachment = xalloc(1, sizeof(*track));
-        *track = (struct track){.backend = backend, .pid = backend->pid};
+        *track = track_for_pid(backend->pid);
+        track->backend = backend;
         DL_APPEND(trace->tracks, track);
-        open_event(trace, "\"ph\":\"M\",\"name\":\"thread_name\"", track->pid, 0);
+        open_event(trace, "\"ph\":\"M\",\"name\":\"thread_name\"", track, 0);
         send_event(trace, ",\"args\":{\"name\":\"stalls\"}}");
         name_track(trace, track);
     } else if (track->named_type != backend->backend_type) {
@@ -89,9 +100,10 @@ static struct track *track_of(struct trace *trace, struct row *backend)
     return track;
 }
 
-static void write_depth(struct trace *trace, uint32_t pid, uint64_t time_ns, uint32_t depth)
+static void write_depth(struct trace *trace, const struct track *track, uint64_t time_ns,
+                        uint32_t depth)
 {
-    open_event(trace, "\"ph\":\"C\",\"name\":\"depth\"", pid, time_ns);
+    open_event(trace, "\"ph\":\"C\",\"name\":\"depth\"", track, time_ns);
     put_count(trace, ",\"args\":{\"reads\":", depth);
     send_event(trace, "}}");
 }
@@ -99,7 +111,7 @@ static void write_depth(struct trace *trace, uint32_t pid, uint64_t time_ns, uin
 static void end_depth(struct trace *trace, struct track *track)
 {
     if (track->depth_until_ns)
-        write_depth(trace, track->pid, track->depth_until_ns, 0);
+        write_depth(trace, track, track->depth_until_ns, 0);
     track->depth_until_ns = 0;
 }
 
@@ -109,7 +121,7 @@ static void on_depth(void *context, struct row *backend, uint64_t from_ns, uint6
     struct track *track = track_of(context, backend);
     if (from_ns > track->depth_until_ns)
         end_depth(context, track);
-    write_depth(context, track->pid, from_ns, depth);
+    write_depth(context, track, from_ns, depth);
     track->depth_until_ns = to_ns;
 }
 
@@ -117,10 +129,10 @@ static void on_depth(void *context, struct row *backend, uint64_t from_ns, uint6
 static void on_read(void *context, struct row *backend, const struct finished_read *read)
 {
     struct trace *trace = context;
-    uint32_t pid = track_of(trace, backend)->pid;
+    const struct track *track = track_of(trace, backend);
     uint64_t id = ++trace->read_count;
 
-    open_event(trace, "\"ph\":\"b\",\"cat\":\"io\",\"name\":\"read\"", pid, read->submitted_ns);
+    open_event(trace, "\"ph\":\"b\",\"cat\":\"io\",\"name\":\"read\"", track, read->submitted_ns);
     put_count(trace, ",\"id2\":{\"local\":\"", id);
     put_count(trace, "\"},\"args\":{\"database_oid\":", read->relation.database_oid);
     put_count(trace, ",\"relfilenode\":", read->relation.relfilenode);
@@ -131,7 +143,7 @@ static void on_read(void *context, struct row *backend, const struct finished_re
     put_text(trace, read->flags & READ_SYNCHRONOUS ? ",\"sync\":true" : ",\"sync\":false");
     send_event(trace, read->stalled ? ",\"stalled\":true}}" : ",\"stalled\":false}}");
 
-    open_event(trace, "\"ph\":\"e\",\"cat\":\"io\",\"name\":\"read\"", pid, read->done_ns);
+    open_event(trace, "\"ph\":\"e\",\"cat\":\"io\",\"name\":\"read\"", track, read->done_ns);
     put_count(trace, ",\"id2\":{\"local\":\"", id);
     send_event(trace, "\"}}");
 }
@@ -139,8 +151,8 @@ static void on_read(void *context, struct row *backend, const struct finished_re
 static void on_stall(void *context, struct row *backend, const struct finished_stall *stall)
 {
     struct trace *trace = context;
-    uint32_t pid = track_of(trace, backend)->pid;
-    open_event(trace, "\"ph\":\"X\",\"cat\":\"io\",\"name\":\"stall\"", pid, stall->began_ns);
+    const struct track *track = track_of(trace, backend);
+    open_event(trace, "\"ph\":\"X\",\"cat\":\"io\",\"name\":\"stall\"", track, stall->began_ns);
     put_microseconds(trace, ",\"dur\":", excess(stall->ended_ns, stall->began_ns));
     put_count(trace, ",\"args\":{\"depth\":", stall->depth);
     put_microseconds(trace, ",\"asleep_us\":", stall->asleep_ns);
@@ -176,7 +188,9 @@ static void mark_losses(void *context, FILE *out, const struct snapshot *snapsho
 {
     if (snapshot->interval_cost.lost_events == 0)
         return;
-    open_event(context, "\"ph\":\"i\",\"s\":\"g\",\"name\":\"events lost\"", 0, snapshot->now_ns);
+    struct track own = track_for_pid(0);
+    open_event(context, "\"ph\":\"i\",\"s\":\"g\",\"name\":\"events lost\"", &own,
+               snapshot->now_ns);
     put_count(context, ",\"args\":{\"count\":", snapshot->interval_cost.lost_events);
     send_event(context, "}}");
 }

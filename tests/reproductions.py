@@ -1,5 +1,6 @@
 """Workloads that read slowly for a known reason, and how to watch one of them."""
 
+import re
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 
@@ -18,6 +19,7 @@ class Run:
     session: dict = field(default_factory=dict)
     build: str = "18"
     relation: str = "t"
+    setup: tuple = ()  # statements that make the relation
     prepare: tuple = ()  # statements that run once the relation is evicted
     os_cached: bool = False
     throttle: dict | None = None
@@ -31,7 +33,26 @@ class Run:
 
 
 def on(relation, workload):
-    return Workload(workload.sql.replace("FROM t", f"FROM {relation}"), workload.settings)
+    return Workload(re.sub(r"\bt\b", relation, workload.sql), workload.settings)
+
+
+def table(name, blocks, rows_per_block=1):
+    """Statements that make a table like t, with its indexes."""
+    rows = blocks * rows_per_block
+    fill, width = (10, 1000) if rows_per_block == 1 else (100, 7600 // rows_per_block - 48)
+    return (
+        f"DROP TABLE IF EXISTS {name}",
+        f"CREATE UNLOGGED TABLE {name} WITH (fillfactor = {fill}) AS SELECT g AS id,"
+        f" (g::bigint * 7919 % {rows})::int AS rnd, g % 10 AS m, repeat('x', {width}) AS pad"
+        f" FROM generate_series(0, {rows - 1}) g",
+        *(f"CREATE INDEX ON {name} ({column})" for column in ("id", "rnd", "m")),
+        f"VACUUM (FREEZE, ANALYZE) {name}",
+    )
+
+
+def ids_of(row):
+    """Of a report, a backend or a statement."""
+    return [finding["id"] for finding in row["findings"]]
 
 
 def cache_all_but(condition, relation="t"):
@@ -60,17 +81,24 @@ def slow_scan(rounds):
 
 def watch(cluster, run, observer=reporting):
     """Returns the closed window."""
-    cluster.evict(run.relation)
+    if cluster.build.major < 17:
+        cluster.restart()
     sessions = [cluster.connect(**run.session) for _ in range(run.scans)]
+    for statement in run.setup:
+        sessions[0].run(statement)
+    if cluster.build.major >= 17:
+        cluster.evict(run.relation)
     for session in sessions:
         # Planning reads the catalogs, which would otherwise be read inside the window.
-        plan = "SELECT 1" if run.workload.sql.startswith("VACUUM") else f"EXPLAIN {run.workload.sql}"
+        sql = run.workload.sql
+        plan = f"EXPLAIN {sql}" if sql.startswith("SELECT") else "SELECT 1"
         cluster.warm_up(session, Workload(plan, run.workload.settings))
-    if run.os_cached:
-        sessions[0].run(f"SELECT pg_prewarm('{run.relation}', 'read')")
     for statement in run.prepare:
         sessions[0].run(statement)
-    if not run.os_cached:
+    if run.os_cached:
+        for path in cluster.relation_files(run.relation):
+            path.read_bytes()
+    else:
         cluster.drop_os_cache(run.relation)
 
     pids = ",".join(str(session.pid) for session in sessions)
@@ -79,6 +107,7 @@ def watch(cluster, run, observer=reporting):
             for session in sessions:
                 session.start(run.workload.sql)
             window.results = [session.wait() for session in sessions]
+    window.pids = [session.pid for session in sessions]
     for session in sessions:
         session.close()
     return window

@@ -65,11 +65,14 @@ static void find_plateau(struct stream *stream, const struct read *read, uint32_
     bool equal = reads_ahead == stream->stall.reads_ahead && !(flags & WAKE_AFTER_HITS);
     stream->equal_stalls = equal ? stream->equal_stalls + 1 : 0;
 
-    /* A stream that yields stalls at equal distances too, but never with reads left over. */
+    /*
+     * A stream that yields stalls at equal distances too, but never with reads left over. Nor does
+     * one whose two reads always finish together, and a limit of 2 is likelier than such a batch.
+     */
     bool slides = read->symptoms.before.reads < stream->at_stall.reads;
-    bool one_by_one = reads_ahead == 1 && read->symptoms.blocks == 1;
+    bool tiny = reads_ahead <= 2 && read->symptoms.blocks == 1;
     if (stream->equal_stalls >= EQUAL_STALLS_AT_PLATEAU &&
-        (slides || one_by_one || flags & WAKE_IN_MAINTENANCE))
+        (slides || tiny || flags & WAKE_IN_MAINTENANCE))
         stream->plateau = reads_ahead;
     else if (reads_ahead > stream->plateau ||
              (reads_ahead <= COLLAPSED_READS && flags & WAKE_AFTER_HITS))
@@ -143,6 +146,9 @@ static struct stall_shape shape_of(struct backend *backend, const struct read *r
     uint64_t submitted_since = excess(stream->submitted.reads, read->symptoms.before.reads);
     uint32_t reads_ahead = (uint32_t)MIN(MAX(submitted_since, 1), MOST_READS_AHEAD);
     bool maintenance = flags & WAKE_IN_MAINTENANCE;
+    /* VACUUM hits its maps for every block. Hits in the stream itself would leave a gap. */
+    if (maintenance && read->symptoms.adjacent)
+        flags &= ~WAKE_AFTER_HITS;
     find_plateau(stream, read, reads_ahead, flags);
 
     enum ceiling ceiling = setting_reached(backend, read, reads_ahead, maintenance);

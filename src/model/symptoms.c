@@ -33,7 +33,7 @@ static uint32_t workers_of(const struct backend *backend)
                                                      : UINT32_MAX;
 }
 
-static void note_adjacency(struct backend *backend, const struct read *read,
+static void note_adjacency(struct backend *backend, struct read *read,
                            const struct read_record *record)
 {
     struct backend_symptoms *state = &backend->symptoms;
@@ -42,7 +42,8 @@ static void note_adjacency(struct backend *backend, const struct read *read,
     /* A lone synchronous block is ReadBuffer's, which no setting would combine. */
     bool held_small = (int32_t)blocks == backend->sample.settings.io_combine_limit ||
                       (asynchronous && blocks == 1);
-    if (record->offset == state->end_offset && blocks <= SMALL_READ_BLOCKS && held_small)
+    read->symptoms.adjacent = record->offset == state->end_offset;
+    if (read->symptoms.adjacent && blocks <= SMALL_READ_BLOCKS && held_small)
         COUNT(backend, read, symptoms->split_reads++);
     else if (record->offset + record->bytes == state->start_offset && asynchronous)
         COUNT(backend, read, symptoms->reversed_reads++);

@@ -25,6 +25,7 @@ struct read_symptoms {
     struct stall_shape stall;      /* once it has been waited for */
     uint32_t blocks;
     uint32_t advice_before; /* fadvise calls since the previous read */
+    bool adjacent;          /* it begins where the previous read ended */
     bool in_pool;           /* handed to the I/O workers, and counted there */
     bool in_service;        /* counted among those that storage is working on */
     bool behind_others;     /* the pool had a read for every worker already */

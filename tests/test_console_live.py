@@ -2,7 +2,7 @@
 
 import re
 
-from lab import index_scan
+from lab import BITMAP_SCAN, index_scan
 from observe import PGIOTOP, csv_rows, replay
 
 pytest_plugins = ["console_fixtures"]
@@ -44,6 +44,33 @@ def test_counts_and_records_while_paused(terminals, cluster):
                       for verb in ("recorded", "saved"))
     assert replay(capture)["total"]["reads"] == reads
     assert [row["reads"] for row in csv_rows(table.read_text())] == [str(reads)]
+
+
+def test_a_baseline_shows_the_effect_of_a_set(terminals, clusters):
+    cluster = clusters(io_method="worker")
+    session = cluster.connect(effective_io_concurrency=1)
+    terminal = terminals((160, 40))
+    terminal.start(PGIOTOP, "-D", cluster.pgdata, "-i", 0.1)
+    terminal.wait_for("worker direct  eic 16  workers 3")
+    terminal.press("/", f"backend {session.pid}", "Enter", "a")
+
+    def scan_cold():
+        cluster.evict("t")
+        session.run(BITMAP_SCAN)
+        terminal.wait_for(r"FROM t .* idle \S+, since")
+
+    scan_cold()
+    terminal.press("b")
+    terminal.wait_for("baseline")
+    session.set(effective_io_concurrency=32)
+    scan_cold()
+    terminal.wait_for("1→32 effective_io_concurrency")
+    terminal.wait_for("^ +32│╌ effective_io_concurrency")
+    terminal.press("B", "3", "Home")
+    terminal.wait_for(r"^> +\d+\.\dk .* \d+/\d+$")
+    terminal.press("4")
+    terminal.wait_for(r"^[> ] +\d+\.\dk .* io worker \d+$")
+    terminal.wait_for(r"^[> ] +\d+\.\dk .* device \d+:\d+$")
 
 
 def test_figures_stay_when_the_backend_exits(terminals, cluster):

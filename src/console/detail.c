@@ -8,7 +8,7 @@
 #include <string.h>
 
 #define PANEL_GAP 2
-#define LEAST_HISTOGRAM_WIDTH 16
+#define LEAST_HISTOGRAM_WIDTH 18 /* "Latency p50 37.5us" */
 #define BUDGET_WIDTH 56
 #define WIDTH_FOR_BUDGET_BESIDE 130
 #define LINES_FOR_SERVER 14
@@ -31,7 +31,7 @@ static struct figures inspect(struct console *console, const struct row *row)
     return figures_to_inspect(&console->perspective, console_snapshot(console), row);
 }
 
-static void draw_title(struct area line, const struct figures *figures, const char *query)
+static void draw_title(struct area line, const struct figures *figures, const char *subtitle)
 {
     struct phrase rest = row_rest(figures->snapshot, figures->row);
     char *span = xformat(" %s%s%s", rest.text, *rest.text ? ", " : "", figures_span_name(figures));
@@ -39,8 +39,8 @@ static void draw_title(struct area line, const struct figures *figures, const ch
     if (text_width(title) + text_width(span) <= line.width)
         put_right(&line, STYLE_PLAIN, span);
     put(&line, STYLE_STRONG, title);
-    if (query)
-        put_format(&line, STYLE_PLAIN, ": %s", query);
+    if (subtitle)
+        put_format(&line, STYLE_PLAIN, ": %s", subtitle);
     cut_left(&line, 1);
     fill_line(line, STYLE_FAINT, glyph(GLYPH_RULE));
     free(title);
@@ -94,7 +94,9 @@ void draw_preview(struct console *console, struct area area)
 {
     const struct listing *listing = console->listing;
     struct figures figures = inspect(console, listing->lines[listing->selected].row);
-    draw_title(cut_top(&area, 1), &figures, row_query(figures.row));
+    bool unnamed = figures.row->kind == ROW_RELATION && !figures.row->name;
+    draw_title(cut_top(&area, 1), &figures,
+               unnamed ? "database/relfilenode; try --names" : row_query(figures.row));
     if (can_be_diagnosed(&figures)) {
         struct findings findings;
         struct area line = cut_top(&area, 1);

@@ -82,7 +82,8 @@ static void put_in_cell(struct area cell, const struct column *column, enum styl
     if (is_right_aligned(column)) {
         put_right(&cell, style, text);
     } else {
-        cut_left(&cell, 1);
+        bool roomy = column->kind == COLUMN_NAME && cell.width >= AMPLE_NAME_WIDTH * 2 / 3;
+        cut_left(&cell, roomy ? 2 : 1);
         put(&cell, style, text);
     }
 }
@@ -167,19 +168,22 @@ static void draw_row(const struct console *console, struct area lines, size_t in
         figures_of(&console->perspective, console_snapshot(console), listing->lines[index].row);
     struct figures before = figures_at_baseline(&console->perspective, &figures);
     struct area first_line = lines;
+    bool selected = index == listing->selected;
     for (size_t i = 0; listing->view->columns[i].column; i++) {
         const struct column *column = listing->view->columns[i].column;
         struct area cell = cut_left(&lines, listing->widths[i]);
         if (cell.width == 0)
             continue;
-        draw_cell(console, cut_top(&cell, 1), column, &figures);
+        struct area top = cut_top(&cell, 1);
+        draw_cell(console, top, column, &figures);
+        /* In reverse video a low bar would read as a high one. */
+        if (selected && column->kind != COLUMN_SPARKLINE)
+            restyle_line(top, STYLE_CHOSEN);
         if (cell.height > 0)
             draw_change(cell, column, &figures, &before);
     }
-    if (index == listing->selected) {
-        put_at(first_line, 0, 0, STYLE_PLAIN, ">");
-        restyle_line(first_line, STYLE_CHOSEN);
-    }
+    if (selected)
+        put_at(first_line, 0, 0, STYLE_CHOSEN, ">");
 }
 
 static int lines_per_row(const struct console *console)

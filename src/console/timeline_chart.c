@@ -188,9 +188,12 @@ static void draw_stalls(struct area strip, const struct timeline_sample *samples
 static void draw_time_axis(struct area line, const struct timeline_window *window,
                            const struct snapshot *snapshot)
 {
-    const int label_pitch = 20;
+    const int close_pitch = 10, least_gap = 2;
     cut_left(&line, GUTTER_WIDTH);
-    uint64_t step_ns = window->column_ns * (uint64_t)(window->columns > 50 ? label_pitch : 10);
+    uint64_t step_ns = window->column_ns * (uint64_t)close_pitch;
+    int label_width = text_width(elapsed_text(snapshot_window_ns(snapshot), step_ns).text);
+    if (window->columns > 5 * close_pitch || label_width + least_gap > close_pitch)
+        step_ns *= 2;
     for (int column = 0; column < window->columns; column++) {
         int64_t start_ns = column_start_ns(window, snapshot, column);
         if (start_ns < 0 || (uint64_t)start_ns % step_ns >= window->column_ns)

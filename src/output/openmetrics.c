@@ -49,7 +49,6 @@ static struct group *group_named(struct groups *groups, const char *cluster, con
 
 static void add_backend(struct groups *groups, const struct row *row)
 {
-    /* Other processes are named by their titles, of which there is no end. */
     char *cluster = inert_text(row->server ? row->server->data_directory : "");
     char *type = inert_text(row->server ? row->backend_type : "other");
     struct group *group = group_named(groups, cluster, type);

@@ -201,3 +201,14 @@ class TestOrdinaryBoot:
 def test_lockdown_is_named(boot):
     with boot("lockdown=confidentiality") as guest:
         assert "lockdown (confidentiality" in guest.run("pgiotop report -p $$ -n 1", status=1)
+        guest.run("umount /sys/kernel/security")  # as in a container
+        assert "lockdown (confidentiality" in guest.run("pgiotop check", status=1)
+        assert "Call Trace" not in guest.console
+
+
+@pytest.mark.slow
+def test_integrity_lockdown_is_no_obstacle(boot):
+    with boot("lockdown=integrity") as guest:
+        assert "[integrity]" in guest.run("cat /sys/kernel/security/lockdown")
+        session = serve(guest, "worker")
+        observe_scans(guest, session, MIXED_SCANS, f"-p {session.pid}")

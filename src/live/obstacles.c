@@ -1,6 +1,7 @@
 #include "kernel.h"
 #include "process.h"
 
+#include <bpf/bpf.h>
 #include <errno.h>
 #include <linux/capability.h>
 #include <string.h>
@@ -15,17 +16,6 @@ static bool has_capability(unsigned capability)
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
     return syscall(SYS_capget, &header, sets) == 0 &&
            sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
-}
-
-int obstacles_check(void)
-{
-    if (!has_capability(CAP_SYS_ADMIN) && !(has_capability(CAP_BPF) && has_capability(CAP_PERFMON)))
-        return fail("loading probes needs root, or CAP_BPF and CAP_PERFMON; run pgiotop with sudo");
-    if (access(BTF_PATH, R_OK) != 0)
-        return fail("the kernel's type information (BTF) is missing from " BTF_PATH
-                    "; mount sysfs, "
-                    "or boot a kernel built with CONFIG_DEBUG_INFO_BTF, as the distributions' are");
-    return 0;
 }
 
 /* Integrity mode, which Secure Boot turns on, leaves tracing alone. */
@@ -63,4 +53,44 @@ void obstacles_explain(const char *failed_step, int error)
     else
         fail("cannot %s: %s; pgiotop needs Linux 6.1 or later, and --verbose shows the details",
              failed_step, strerror(error));
+}
+
+/* Tried, because a container seldom has the file that tells of lockdown. It is never attached. */
+static bool may_read_kernel_memory(void)
+{
+    static const struct bpf_insn code[] = {
+        {BPF_ALU64 | BPF_MOV | BPF_X, .dst_reg = BPF_REG_1, .src_reg = BPF_REG_10},
+        {BPF_ALU64 | BPF_ADD | BPF_K, .dst_reg = BPF_REG_1, .imm = -8},
+        {BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_2, .imm = 8},
+        {BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_3, .imm = 0},
+        {BPF_JMP | BPF_CALL, .imm = BPF_FUNC_probe_read_kernel},
+        {BPF_JMP | BPF_EXIT, .imm = 0},
+    };
+    int fd = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, "GPL", code, LENGTH_OF(code), NULL);
+    if (fd >= 0)
+        close(fd);
+    return fd >= 0;
+}
+
+int obstacles_check(void)
+{
+    if (!has_capability(CAP_SYS_ADMIN) && !(has_capability(CAP_BPF) && has_capability(CAP_PERFMON)))
+        return fail("loading probes needs root, or CAP_BPF and CAP_PERFMON; run pgiotop with sudo");
+    if (access(BTF_PATH, R_OK) != 0)
+        return fail("the kernel's type information (BTF) is missing from " BTF_PATH
+                    "; mount sysfs, "
+                    "or boot a kernel built with CONFIG_DEBUG_INFO_BTF, as the distributions' are");
+
+    /*
+     * This must precede any mount of tracefs. A kernel that was booted in lockdown holds no mount
+     * of its own, and 6.12 and later oops when the last one goes.
+     */
+    if (may_read_kernel_memory())
+        return 0;
+    int error = errno;
+    if (error == EINVAL && !is_locked_down())
+        return fail("the kernel refuses probes that read its memory; it is in lockdown "
+                    "(confidentiality mode), or was built without CONFIG_BPF_EVENTS");
+    obstacles_explain("load a probe", error);
+    return -1;
 }

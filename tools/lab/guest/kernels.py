@@ -29,7 +29,9 @@ ARM64 = Architecture(
     ("qemu-system-aarch64", "-machine", "virt", "-cpu", "cortex-a72"), "ttyAMA0",
 )
 
-_MODULES = ("virtio_pci", "virtio_blk", "virtio_console", "ext4", "dm_mod", "dm_crypt")
+_MODULES = (
+    "virtio_pci", "virtio_blk", "virtio_console", "ext4", "dm_mod", "dm_crypt", "crypto_null",
+)
 
 
 @dataclass(frozen=True)

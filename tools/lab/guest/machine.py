@@ -108,10 +108,9 @@ class Guest:
             return
         self._session.close()
         self._session = None
-        self.run(
-            f"wait; {_AS_SERVER} pg_ctl stop -D {self.pgdata} -t 300 && umount /data"
-            " && dmsetup remove_all --noudevsync"
-        )
+        self.run(f"wait; {_AS_SERVER} pg_ctl stop -D {self.pgdata} -t 300")
+        # The postmaster holds its directory for a moment after pg_ctl has returned.
+        self.run("until umount /data; do sleep 0.1; done; dmsetup remove_all --noudevsync")
 
     def _boot(self) -> None:
         ours, theirs = socket.socketpair()

@@ -3,7 +3,7 @@
  * Reads at the device. Only when a bio is queued is its owner the current task, so it is tagged
  * there and found again in the request that completes it, however it was merged or requeued.
  */
-#include "send.h"
+#include "calls.h"
 
 #define MAX_BIOS_IN_REQUEST 4096
 
@@ -71,6 +71,7 @@ int BPF_PROG(on_bio_queued, struct bio *bio)
     if (!tag.owner_pid || !disk->queue->mq_ops)
         return 0;
 
+    release_held_read(self, task);
     tag.queued_ns = bpf_ktime_get_ns();
     tag.relation = self->call.relation;
     tag.device = disk->major << MINORBITS | disk->first_minor;

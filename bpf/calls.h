@@ -41,22 +41,77 @@ INLINE void check_device_bytes(struct process *self, struct task_struct *task, _
     SEND(self, record);
 }
 
-INLINE void end_call(struct process *self, struct task_struct *task)
+/* A longer copy could hide a read from an interval. */
+#define MAX_HELD_READ_BYTES (128 * 1024)
+
+/*
+ * A read from the page cache is over within its call, and then one record will do for both its
+ * ends. So its submission is held back until that is known. Whatever else happens to the task
+ * first must release it.
+ */
+INLINE void hold_or_send_read(struct process *self, struct process *owner,
+                              struct read_record *record)
+{
+    if (record->head.flags & READ_DIRECT || record->bytes > MAX_HELD_READ_BYTES) {
+        send_read(self, owner, record);
+        return;
+    }
+    self->call.held_read = *record;
+    barrier();
+    self->call.holds_read = true;
+}
+
+/* Atomic, since a probe can be preempted, and the scheduler's probe then wants it too. */
+INLINE bool take_held_read(struct call *call)
+{
+    return call->holds_read && __sync_lock_test_and_set(&call->holds_read, false);
+}
+
+INLINE void release_held_read(struct process *self, struct task_struct *task)
+{
+    struct process *owner = take_held_read(&self->call) ? owner_of(self, task) : NULL;
+    if (owner)
+        send_read(self, owner, &self->call.held_read);
+}
+
+INLINE void finish_read(struct process *self, struct process *owner, __u32 owner_pid, __u64 read_id,
+                        __u8 flags, __u64 now_ns)
+{
+    struct read_record *held = &self->call.held_read;
+    if (take_held_read(&self->call)) {
+        bool is_quick = held->read_id == read_id;
+        if (is_quick) {
+            held->head.type = RECORD_QUICK_READ;
+            held->head.flags |= flags;
+            held->latency_ns = now_ns - held->head.time_ns;
+        }
+        send_read(self, owner, held);
+        if (is_quick)
+            return;
+    }
+    send_progress(self, RECORD_READ_DONE, flags, owner_pid, read_id, now_ns);
+}
+
+INLINE void end_call_at(struct process *self, struct process *owner, struct task_struct *task,
+                        __u64 now_ns)
 {
     struct call *call = &self->call;
     __u8 kind = call->kind;
     call->kind = CALL_NONE;
-    if (kind <= CALL_UNRELATED)
-        return;
-
-    __u64 now_ns = bpf_ktime_get_ns();
     check_device_bytes(self, task, call->owner_pid, now_ns);
     if (kind == CALL_READ)
-        send_progress(self, RECORD_READ_DONE,
-                      waited_for_device(call, call->end_offset) ? 0 : READ_FROM_OS_CACHE,
-                      call->owner_pid, call->read_id, now_ns);
+        finish_read(self, owner, call->owner_pid, call->read_id,
+                    waited_for_device(call, call->end_offset) ? 0 : READ_FROM_OS_CACHE, now_ns);
+    else
+        release_held_read(self, task);
+    __sync_fetch_and_add(&owner->totals.submit_ns, now_ns - call->began_ns - call->off_cpu_ns);
+}
 
-    struct process *owner = owner_of(self, task);
+INLINE void end_call(struct process *self, struct task_struct *task)
+{
+    struct process *owner = self->call.kind > CALL_UNRELATED ? owner_of(self, task) : NULL;
     if (owner)
-        __sync_fetch_and_add(&owner->totals.submit_ns, now_ns - call->began_ns - call->off_cpu_ns);
+        end_call_at(self, owner, task, bpf_ktime_get_ns());
+    else
+        self->call.kind = CALL_NONE;
 }

@@ -88,9 +88,9 @@ SHARED void learn_file(struct file_facts *facts, bool in_postgres)
 INLINE struct file_facts *counted_file(struct process *self, struct task_struct *task, __u32 fd)
 {
     struct fdtable *table = task->files->fdt;
-    struct file *file = NULL;
-    if (fd < table->max_fds)
-        bpf_probe_read_kernel(&file, sizeof(void *), table->fd + fd);
+    /* Any kernel type that begins with a pointer will do to read one. */
+    struct file *file =
+        fd < table->max_fds ? KERNEL_READ(struct io_kiocb, table->fd + fd, file) : NULL;
     if (!file)
         return NULL;
 

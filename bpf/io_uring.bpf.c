@@ -61,7 +61,11 @@ INLINE int submit(struct io_kiocb *request)
     /* In a batch, what is fetched may be another read's. */
     self->call.end_offset = opens_batch ? record.offset + record.bytes : 0;
     __sync_fetch_and_add(&owner->ring_depth, 1);
-    send_read(self, owner, &record);
+    release_held_read(self, task);
+    if (opens_batch)
+        hold_or_send_read(self, owner, &record);
+    else
+        send_read(self, owner, &record);
     return 0;
 }
 
@@ -107,7 +111,23 @@ int BPF_PROG(on_ring_complete, void *ring, void *request)
     __u8 flags = kiocb_flags & IOCB_DIRECT ? READ_DIRECT : waited ? 0 : READ_FROM_OS_CACHE;
     if (owner->ring_depth > 0)
         __sync_fetch_and_add(&owner->ring_depth, -1);
-    send_progress(self, RECORD_READ_DONE, flags, self->pid, public_id((__u64)request), now_ns);
+    __u64 read_id = public_id((__u64)request);
+    bool ends_call = self->call.holds_read && self->call.held_read.read_id == read_id;
+    finish_read(self, owner, self->pid, read_id, flags, now_ns);
+    /* Completions are posted at the end of a batch, so the exit needs no clock reading. */
+    if (ends_call)
+        end_call_at(self, owner, task, now_ns);
+    return 0;
+}
+
+/* A ring thread could otherwise report the read's end before the submitter reports its start. */
+SEC("tp_btf/io_uring_queue_async_work")
+int BPF_PROG(on_ring_hand_off)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct process *self = process_of(task);
+    if (self)
+        release_held_read(self, task);
     return 0;
 }
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Time off the CPU: one mechanism that finds stalls under every io_method. */
+#include "calls.h"
 #include "rings.h"
 #include "roles.h"
 #include "statements.h"
@@ -78,6 +79,7 @@ INLINE void leave_cpu(struct process *self, struct task_struct *task, __u32 stat
 {
     bool asleep = state != TASK_RUNNING;
     self->switches++;
+    release_held_read(self, task);
     self->call.slept |= (state & TASK_UNINTERRUPTIBLE) != 0;
     if (self->role == ROLE_IO_WORKER && asleep && !(state & TASK_UNINTERRUPTIBLE))
         stop_activity(self, now_ns);

@@ -77,6 +77,8 @@ struct call {
     __u32 owner_pid;
     __u8 kind;
     __u8 slept;
+    __u32 holds_read; /* see calls.h */
+    struct read_record held_read;
 };
 
 struct file_facts {

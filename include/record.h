@@ -30,6 +30,7 @@ enum record_type {
     RECORD_WAKE,
     RECORD_DEVICE_READ,
     RECORD_BUFFER_HIT,
+    RECORD_QUICK_READ,
     RECORD_TYPE_END,
 };
 
@@ -210,10 +211,16 @@ enum read_flag {
     READ_FROM_OS_CACHE = 1 << 4, /* only when done */
 };
 
-/* RECORD_READ_SUBMITTED and RECORD_READ_ADVISED. */
+/*
+ * RECORD_READ_SUBMITTED and RECORD_READ_ADVISED. RECORD_QUICK_READ stands for a submission and a
+ * completion between which its task did nothing else.
+ */
 struct read_record {
     struct record head;
-    __u64 read_id; /* unique among the process's reads in flight, then reused */
+    union {
+        __u64 read_id;    /* unique among the process's reads in flight, then reused */
+        __u64 latency_ns; /* of a quick read */
+    };
     __u64 offset;
     __u32 bytes;
     __u32 file_tag;

@@ -47,6 +47,7 @@ static const size_t least_bytes[RECORD_TYPE_END] = {
     [RECORD_RELATION_NAME] = sizeof(struct relation_name_record),
     [RECORD_READ_ADVISED] = sizeof(struct read_record),
     [RECORD_READ_SUBMITTED] = sizeof(struct read_record),
+    [RECORD_QUICK_READ] = sizeof(struct read_record),
     [RECORD_READ_STARTED] = sizeof(struct progress_record),
     [RECORD_READ_DONE] = sizeof(struct progress_record),
     [RECORD_WAKE] = sizeof(struct wake_record),

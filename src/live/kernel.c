@@ -21,6 +21,7 @@ static const struct hook {
     {"on_ring_submit", HOOKS_IO_URING, false},
     {"on_ring_submit_sqe", HOOKS_IO_URING, true},
     {"on_ring_complete", HOOKS_IO_URING, false},
+    {"on_ring_hand_off", HOOKS_IO_URING, false},
     {"on_ring_wait", HOOKS_IO_URING, false},
     {"on_ring_overflow", HOOKS_IO_URING, true},
     {"on_signal", HOOKS_WAKERS, false},

@@ -95,7 +95,8 @@ void names_notice(struct names *names, const struct record *record)
     TABLE_FIND(names->processes, record->pid, process);
     if (record->type == RECORD_SAMPLE)
         notice_sample(names, (const struct sample_record *)record, process);
-    else if (process && record->type == RECORD_READ_SUBMITTED)
+    else if (process &&
+             (record->type == RECORD_READ_SUBMITTED || record->type == RECORD_QUICK_READ))
         notice_relation(names, ((const struct read_record *)record)->relation, process->server);
     else if (process && record->type == RECORD_BUFFER_HIT)
         notice_relation(names, ((const struct buffer_hit_record *)record)->relation,

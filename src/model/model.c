@@ -118,6 +118,9 @@ static void apply_to_backend(struct model *model, const struct record *record)
     case RECORD_READ_DONE:
         reads_finish(model, backend, whole);
         break;
+    case RECORD_QUICK_READ:
+        reads_submit_and_finish(model, backend, whole);
+        break;
     case RECORD_SLEEP:
         stalls_sleep(backend, record);
         break;

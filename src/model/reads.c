@@ -201,6 +201,20 @@ void reads_finish(struct model *model, struct backend *backend,
     }
 }
 
+void reads_submit_and_finish(struct model *model, struct backend *backend,
+                             const struct read_record *record)
+{
+    const uint64_t own_id = UINT64_MAX; /* which no other read has */
+    struct read_record submitted = *record;
+    submitted.read_id = own_id;
+    submitted.head.flags &= ~(READ_FROM_OS_CACHE | READ_QUEUED);
+    reads_submit(model, backend, &submitted);
+
+    struct progress_record done = {record->head, own_id};
+    done.head.time_ns += MIN(record->latency_ns, UINT32_MAX);
+    reads_finish(model, backend, &done);
+}
+
 void reads_forget(struct model *model, struct backend *backend)
 {
     while (backend->in_flight)

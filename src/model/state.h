@@ -162,6 +162,8 @@ void reads_start(struct model *model, struct backend *backend,
                  const struct progress_record *record);
 void reads_finish(struct model *model, struct backend *backend,
                   const struct progress_record *record);
+void reads_submit_and_finish(struct model *model, struct backend *backend,
+                             const struct read_record *record);
 void reads_advance_depth(struct model *model, struct backend *backend, uint64_t now_ns);
 struct read *reads_find(struct backend *backend, uint64_t read_id);
 /* Gives up on all that are in flight, and frees what is remembered of reads and files. */

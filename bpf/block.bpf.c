@@ -72,7 +72,7 @@ int BPF_PROG(on_bio_queued, struct bio *bio)
         return 0;
 
     release_held_read(self, task);
-    tag.queued_ns = bpf_ktime_get_ns();
+    tag.queued_ns = EVENT_TIME(bpf_ktime_get_ns());
     tag.relation = self->call.relation;
     tag.device = disk->major << MINORBITS | disk->first_minor;
     self->call.followed_bytes += bio->bi_iter.bi_size;
@@ -115,7 +115,7 @@ static long complete_bio_step(__u32 at, struct completion *completion)
     const struct tagged_bio *tag = bpf_map_lookup_elem(&tagged_bios, &key);
     if (tag && tag->end_sector == end_sector_of(bio)) {
         if (!completion->now_ns)
-            completion->now_ns = bpf_ktime_get_ns();
+            completion->now_ns = EVENT_TIME(bpf_ktime_get_ns());
         struct device_record record = {HEAD(record, RECORD_DEVICE_READ, at ? DEVICE_MERGED : 0,
                                             tag->owner_pid, completion->now_ns),
                                        completion->now_ns - tag->queued_ns, bytes, tag->device,

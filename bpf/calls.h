@@ -83,7 +83,7 @@ INLINE void finish_read(struct process *self, struct process *owner, __u32 owner
         if (is_quick) {
             held->head.type = RECORD_QUICK_READ;
             held->head.flags |= flags;
-            held->latency_ns = now_ns - held->head.time_ns;
+            held->latency_ns = now_ns - self->call.began_ns;
         }
         send_read(self, owner, held);
         if (is_quick)

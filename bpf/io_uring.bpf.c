@@ -54,9 +54,10 @@ INLINE int submit(struct io_kiocb *request)
         check_statement(self, task);
         check_wait_event(self, task, server_of(self)->layout.wait_ring_submit, CHECK_RING_SUBMIT);
     }
-    record.head.time_ns = bpf_ktime_get_ns();
+    __u64 now_ns = bpf_ktime_get_ns();
+    record.head.time_ns = EVENT_TIME(now_ns);
     if (opens_batch)
-        begin_call(self, task, CALL_RING_SUBMIT, self->pid, record.head.time_ns);
+        begin_call(self, task, CALL_RING_SUBMIT, self->pid, now_ns);
     self->call.relation = record.relation;
     /* In a batch, what is fetched may be another read's. */
     self->call.end_offset = opens_batch ? record.offset + record.bytes : 0;

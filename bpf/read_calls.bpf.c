@@ -121,8 +121,9 @@ INLINE void enter_own_call(struct process *self, struct task_struct *task, long 
         return;
 
     check_statement(self, task);
-    record.head.time_ns = bpf_ktime_get_ns();
-    begin_call(self, task, advises ? CALL_ADVICE : CALL_READ, self->pid, record.head.time_ns);
+    __u64 now_ns = bpf_ktime_get_ns();
+    record.head.time_ns = EVENT_TIME(now_ns);
+    begin_call(self, task, advises ? CALL_ADVICE : CALL_READ, self->pid, now_ns);
     self->call.relation = record.relation;
     self->call.end_offset = record.offset + record.bytes;
     self->call.read_id = record.read_id;

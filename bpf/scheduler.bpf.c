@@ -127,7 +127,7 @@ INLINE void reach_cpu(struct process *self, struct task_struct *task, __u64 now_
     if (!owner || off_cpu->kind == WAIT_IDLE)
         return;
 
-    __u64 queued_ns = runqueue_delay_ns(task);
+    __u64 queued_ns = EVENT_TIME(runqueue_delay_ns(task));
     __u64 asleep_ns = off_ns > queued_ns ? off_ns - queued_ns : 0;
     add_wait(&self->totals, WAIT_FOR_CPU, off_ns - asleep_ns);
     if (off_cpu->kind != WAIT_STALL) {
@@ -158,7 +158,7 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct *previous, struct tas
             return 0;
     }
 
-    __u64 now_ns = bpf_ktime_get_ns();
+    __u64 now_ns = EVENT_TIME(bpf_ktime_get_ns());
     if (leaving)
         leave_cpu(leaving, previous, preempted ? TASK_RUNNING : previous_state, now_ns);
     if (arriving)

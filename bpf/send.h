@@ -32,7 +32,7 @@ INLINE bool send_bytes(struct process *sender, void *record, __u64 bytes)
 #define HEAD(record, record_type, record_flags, charged_pid, at_ns)                                \
     {                                                                                              \
         .bytes = sizeof(record), .type = (record_type), .flags = (record_flags),                   \
-        .pid = (charged_pid), .time_ns = (at_ns)                                                   \
+        .pid = (charged_pid), .time_ns = EVENT_TIME(at_ns)                                         \
     }
 
 /* Ids are addresses in the kernel or the server, which a capture must not give away. */

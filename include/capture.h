@@ -5,7 +5,7 @@
 #include "record.h"
 
 #define CAPTURE_VERSION 1
-#define CAPTURE_FRAME_BYTES (1U << 20) /* the most that a frame may hold, uncompressed */
+#define CAPTURE_FRAME_BYTES (1U << 20) /* the most that the records in a frame may take */
 
 /* A skippable frame, so that the whole file is valid zstd. */
 struct capture_header {

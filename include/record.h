@@ -14,6 +14,9 @@
 #define MAX_BACKEND_TYPES 32
 #define NO_SERVER 0xff
 
+/* The probes round down the times in their records. The noise in those bits is half a capture. */
+#define EVENT_TIME(time_ns) ((time_ns) & ~63ULL)
+
 enum record_type {
     RECORD_WINDOW = 1,
     RECORD_SERVER,

@@ -36,6 +36,17 @@ def test_a_replay_gives_the_same_json_as_the_live_window(clusters, tmp_path, met
     assert [row["pid"] for row in replay(capture, "-p", session.pid)["backends"]] == [session.pid]
 
 
+@pytest.mark.parametrize("method", ["io_uring", "worker"])
+def test_a_capture_takes_at_most_16_bytes_a_read(clusters, tmp_path, method):
+    cluster = clusters(io_method=method, debug_io_direct="data")
+    session = prepare(cluster, BITMAP_SCAN)
+    cluster.evict()
+    capture = tmp_path / "capture"
+    with running("record", "-o", capture, "-p", session.pid):
+        session.run(BITMAP_SCAN)
+    assert capture.stat().st_size <= 16 * replay(capture)["total"]["reads"]
+
+
 def test_a_recording_that_was_killed_opens(cluster, tmp_path):
     session = prepare(cluster, BITMAP_SCAN)
     cluster.evict()

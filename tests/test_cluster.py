@@ -14,6 +14,7 @@ from lab import BITMAP_SCAN, Cluster, get_build, index_scan
 from observe import blocks_of, pgiotop, prepare, reads_of, reporting, wait_for
 
 POINT_QUERY = "\\set k random(0, 29999)\nSELECT pad FROM t WHERE id = :k"
+START_UP_READS = 150
 CLIENT_IO = ("SELECT sum(reads), sum(hits) FROM pg_stat_io WHERE object = 'relation'"
              " AND backend_type = 'client backend'")
 
@@ -110,13 +111,17 @@ def test_a_restarted_server_is_picked_up_again_and_the_gap_is_marked():
         with reporting("-D", cluster.pgdata) as window:
             cluster.restart(io_method="worker")
             wait_for(lambda: "now watching" in window.remarks_so_far())
-            session = prepare(cluster, BITMAP_SCAN)
-            counted = session.io()
+            session = cluster.connect()
+            before = session.io()
+            session.run(BITMAP_SCAN)
+            counted = session.io() - before
 
     old, new = window["servers"]
     assert (old["io_method"], old["stopped"], new["io_method"]) == ("io_uring", True, "worker")
     assert new["restarted"] and "was missed" in window.remarks
-    assert reads_of(window.backend(session.pid)) == counted
+    # The server's own count leaves out what a backend reads before its first statement.
+    assert counted.reads > 1000
+    assert 0 <= window.backend(session.pid)["reads"] - counted.reads < START_UP_READS
 
 
 def test_a_server_in_a_container_by_either_pid():
@@ -146,7 +151,7 @@ def test_a_reused_pid_gets_a_row_of_its_own():
         reuse = [*inside, "sh", "-c", "echo 4999 >/proc/sys/kernel/ns_last_pid"]
         counted = []
         with reporting(prefix=inside) as window:
-            for limit in (100, 300):
+            for limit in (500, 1500):
                 subprocess.run(reuse, check=True)
                 with cluster.connect() as session:
                     assert session.inner_pid == 5000
@@ -154,7 +159,9 @@ def test_a_reused_pid_gets_a_row_of_its_own():
                     counted.append(session.io())
                 wait_for(lambda: session.pid not in cluster.pids())
 
-    assert [reads_of(row) for row in window["backends"] if row["pid"] == 5000] == counted
+    rows = [row for row in window["backends"] if row["pid"] == 5000]
+    assert len(rows) == 2
+    assert all(0 <= row["reads"] - own.reads < START_UP_READS for row, own in zip(rows, counted))
 
 
 def test_a_binary_that_was_replaced_under_the_server():

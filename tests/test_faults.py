@@ -63,12 +63,13 @@ def test_kill_9_leaves_nothing_attached_and_fails_no_transaction(rounds):
         wait_for(lambda: code_of(session.pid) == untouched)
 
 
-def test_an_overrun_is_counted_and_the_totals_stay_exact(clusters, tmp_path):
+@pytest.mark.parametrize("stopped_s", [0, pytest.param(10, marks=pytest.mark.slow)])
+def test_an_overrun_is_counted_and_the_totals_stay_exact(clusters, tmp_path, stopped_s):
     cluster = clusters(debug_io_direct="", shared_buffers="16MB", io_combine_limit=1)
     flood = ("SELECT sum(stream_scan('t', 'random', seed => seed))"
-             " FROM generate_series(1, 6) seed")
+             " FROM generate_series(1, 8) seed")
     session = prepare(cluster, stream_scan("random"), effective_io_concurrency=4)
-    session.explain(flood.replace("1, 6", "1, 1"))
+    session.explain(flood.replace("1, 8", "1, 1"))
     leaver = cluster.connect()
     before, capture = [session.io(), leaver.io()], tmp_path / "capture"
     with running("record", "-o", capture, "-p", f"{session.pid},{leaver.pid}") as window:
@@ -78,6 +79,7 @@ def test_an_overrun_is_counted_and_the_totals_stay_exact(clusters, tmp_path):
         left_with = leaver.io()
         leaver.close()
         wait_for(lambda: leaver.pid not in cluster.pids())
+        time.sleep(stopped_s)
         window.process.send_signal(signal.SIGCONT)
         wait_for(lambda: "has exited" in window.remarks_so_far())
         size = capture.stat().st_size

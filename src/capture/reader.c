@@ -1,5 +1,5 @@
 /* Replays a capture. A frame is used only once its checksum has passed. */
-#include "capture.h"
+#include "columns.h"
 #include "source.h"
 
 #include <errno.h>
@@ -21,6 +21,7 @@ struct reader {
     FILE *stream;
     uint64_t file_bytes; /* 0 if unknown */
     uint64_t bytes_taken;
+    struct columns *columns;
     ZSTD_DCtx *decompressor;
     ZSTD_inBuffer input;
     char input_bytes[1 << 17];
@@ -28,7 +29,9 @@ struct reader {
     uint64_t latest_ns;
     size_t records_at;
     size_t records_end;
-    uint64_t records[CAPTURE_FRAME_BYTES / sizeof(uint64_t) + 1];
+    char *records; /* one of these two */
+    uint64_t frame[MAX_PACKED_BYTES / sizeof(uint64_t) + 1];
+    uint64_t unpacked[CAPTURE_FRAME_BYTES / sizeof(uint64_t)];
 };
 
 enum outcome {
@@ -57,7 +60,7 @@ static const size_t least_bytes[RECORD_TYPE_END] = {
 
 static enum outcome read_frame(struct reader *reader)
 {
-    ZSTD_outBuffer output = {reader->records, sizeof(reader->records), 0};
+    ZSTD_outBuffer output = {reader->frame, sizeof(reader->frame), 0};
     for (size_t wanted = 1; wanted != 0;) {
         if (reader->input.pos == reader->input.size) {
             size_t got = fread(reader->input_bytes, 1, sizeof(reader->input_bytes), reader->stream);
@@ -68,11 +71,18 @@ static enum outcome read_frame(struct reader *reader)
         size_t before = reader->input.pos;
         wanted = ZSTD_decompressStream(reader->decompressor, &output, &reader->input);
         reader->bytes_taken += reader->input.pos - before;
-        if (ZSTD_isError(wanted) || output.pos > CAPTURE_FRAME_BYTES)
+        if (ZSTD_isError(wanted) || output.pos > MAX_PACKED_BYTES)
             return DAMAGED;
     }
+    bool packed = columns_are_packed(reader->frame, output.pos);
+    ssize_t bytes =
+        packed ? columns_unpack(reader->columns, reader->frame, output.pos, reader->unpacked)
+               : (ssize_t)output.pos;
+    if (bytes < 0 || bytes > CAPTURE_FRAME_BYTES)
+        return DAMAGED;
+    reader->records = (char *)(packed ? reader->unpacked : reader->frame);
     reader->records_at = 0;
-    reader->records_end = output.pos;
+    reader->records_end = (size_t)bytes;
     if (reader->file_bytes)
         reader->source.progress = fmin((double)reader->bytes_taken / (double)reader->file_bytes, 1);
     return GOT_ONE;
@@ -110,7 +120,7 @@ static enum outcome next_record(struct reader *reader, struct record **next)
         if (outcome != GOT_ONE)
             return outcome;
     }
-    struct record *record = (struct record *)((char *)reader->records + reader->records_at);
+    struct record *record = (struct record *)(reader->records + reader->records_at);
     size_t left_bytes = reader->records_end - reader->records_at;
     if (left_bytes < sizeof(*record) || record->bytes < sizeof(*record) ||
         record->bytes > left_bytes || record->bytes % sizeof(uint64_t) != 0 ||
@@ -161,6 +171,7 @@ static void close_reader(struct source *source)
     if (reader->stream && reader->stream != stdin)
         fclose(reader->stream);
     ZSTD_freeDCtx(reader->decompressor);
+    free(reader->columns);
     free(reader);
 }
 
@@ -209,6 +220,7 @@ struct source *capture_source_open(const char *path, struct record_sink sink)
     reader->source = (struct source){.advance = advance, .close = close_reader};
     reader->sink = sink;
     reader->path = path;
+    reader->columns = columns_new();
     reader->decompressor = ZSTD_createDCtx();
     if (!reader->decompressor)
         out_of_memory();

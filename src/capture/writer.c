@@ -1,24 +1,29 @@
-#include "capture.h"
+#include "columns.h"
 #include "output_file.h"
 
 #include <string.h>
 #include <unistd.h>
 #include <zstd.h>
 
-/* Records arrive at up to 100 MB a second; at this level they cost less to pack than to model. */
-#define COMPRESSION_LEVEL (-3)
+/* The fastest that codes bytes by their frequency, which is most of what columns need. */
+#define COMPRESSION_LEVEL 1
+
+/* From this size on, a column is worth a zstd block, and so a code table, of its own. */
+#define OWN_BLOCK_BYTES 256
 
 /* The most that a kill -9 can take with it. */
 #define FLUSH_EVERY_NS NS_PER_SECOND
 
 struct capture_writer {
     struct output_file file;
+    struct columns *columns;
     ZSTD_CCtx *compressor;
+    ZSTD_outBuffer compressed;
     uint64_t flushed_at_ns;
     bool stopped;
     size_t used_bytes;
-    char records[CAPTURE_FRAME_BYTES];
-    char frame[ZSTD_COMPRESSBOUND(CAPTURE_FRAME_BYTES)];
+    _Alignas(uint64_t) char records[CAPTURE_FRAME_BYTES];
+    char frame[ZSTD_COMPRESSBOUND(MAX_PACKED_BYTES)];
 };
 
 struct capture_writer *capture_writer_open(const char *path)
@@ -34,12 +39,27 @@ struct capture_writer *capture_writer_open(const char *path)
 
     struct capture_writer *writer = xalloc(1, sizeof(*writer));
     writer->file = file;
+    writer->columns = columns_new();
     writer->compressor = ZSTD_createCCtx();
     if (!writer->compressor)
         out_of_memory();
     ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
     ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_checksumFlag, 1);
     return writer;
+}
+
+static void compress(struct capture_writer *writer, const void *bytes, size_t count,
+                     ZSTD_EndDirective directive)
+{
+    ZSTD_inBuffer input = {bytes, count, 0};
+    if (ZSTD_isError(
+            ZSTD_compressStream2(writer->compressor, &writer->compressed, &input, directive)))
+        out_of_memory();
+}
+
+static void compress_piece(void *writer, const void *piece, size_t bytes)
+{
+    compress(writer, piece, bytes, bytes >= OWN_BLOCK_BYTES ? ZSTD_e_flush : ZSTD_e_continue);
 }
 
 static void write_frame(struct capture_writer *writer)
@@ -54,11 +74,10 @@ static void write_frame(struct capture_writer *writer)
         fwrite(&header, sizeof(header), 1, writer->file.stream);
     }
 
-    size_t frame_bytes = ZSTD_compress2(writer->compressor, writer->frame, sizeof(writer->frame),
-                                        writer->records, used_bytes);
-    if (ZSTD_isError(frame_bytes))
-        out_of_memory();
-    fwrite(writer->frame, 1, frame_bytes, writer->file.stream);
+    writer->compressed = (ZSTD_outBuffer){writer->frame, sizeof(writer->frame), 0};
+    columns_pack(writer->columns, writer->records, used_bytes, compress_piece, writer);
+    compress(writer, "", 0, ZSTD_e_end);
+    fwrite(writer->frame, 1, writer->compressed.pos, writer->file.stream);
     writer->stopped = !output_flush(&writer->file);
 }
 
@@ -87,6 +106,7 @@ int capture_writer_close(struct capture_writer *writer)
         return 0;
     int status = output_close(&writer->file);
     ZSTD_freeCCtx(writer->compressor);
+    free(writer->columns);
     free(writer);
     return status;
 }

@@ -41,14 +41,15 @@ def descriptor_details(pid: int) -> list[str]:
 
 
 def _wait_until_attached(process: "subprocess.Popen[bytes]") -> None:
-    """No tool says when it is ready in the same way, but each stops opening descriptors."""
+    """No two tools say alike that they are ready, but each stops opening descriptors and rests."""
     count = 0
     while True:
         time.sleep(_SETTLE_S)
         if process.poll() is not None:
             raise LabError(f"{process.args!r} ended with status {process.returncode}")
         details = descriptor_details(process.pid)
-        if len(details) == count and any("prog_id" in text for text in details):
+        rests = "State:\tS" in Path(f"/proc/{process.pid}/status").read_text()
+        if len(details) == count and rests and any("prog_id" in text for text in details):
             return
         count = len(details)
 

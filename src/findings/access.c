@@ -48,9 +48,10 @@ void describe_backward_scan(struct finding *finding, const struct inquiry *inqui
         "%s.",
         AS_METRIC(BACKWARD_RATIO), AS_COUNT(n->reads), AS_BYTES(ratio(n->read_bytes, n->reads)),
         AS_COUNT(stalls->stalls), AS_TIME(stalls->asleep_ns));
-    if (inquiry->symptoms->reversed_reads > n->reads / 10)
+    if (inquiry->symptoms->reversed_reads > n->reads / 10 && n->submit_ns > 0)
         SAY(finding->evidence, "Submitting reads one by one took %s of CPU.",
             AS_TIME(n->submit_ns));
+    describe_revisits(finding, inquiry);
 
     SAY(finding->advice,
         "Scan ascending and sort, use a bitmap plan, or cluster the table in the order wanted.");
@@ -95,9 +96,8 @@ static void advise_on_read_calls(struct finding *finding, const struct inquiry *
     }
     SAY(finding->advice,
         "Index scans and TOAST fetch each block when it is needed: use a bitmap or sequential "
-        "plan, "
-        "a covering index, CLUSTER or more cache (in recovery, recovery_prefetch). For such a path "
-        "effective_io_concurrency, io_method and io_workers will not help.");
+        "plan, a covering index, CLUSTER or more cache (in recovery, recovery_prefetch). For such "
+        "a path effective_io_concurrency, io_method and io_workers will not help.");
 }
 
 void describe_no_prefetch(struct finding *finding, const struct inquiry *inquiry)

@@ -83,8 +83,7 @@ static bool is_device_spared(const struct inquiry *inquiry)
     return tally->n.device_bytes < tally->n.read_bytes / 10;
 }
 
-/* Workers and the kernel's threads copy at no cost to the backend, and the run is still not cold.
- */
+/* Workers and kernel threads copy at no cost to the backend, and the run is still not cold. */
 bool is_copying_notable(const struct inquiry *inquiry, double cost_ns)
 {
     const struct counters *n = inquiry->n;

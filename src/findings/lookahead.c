@@ -18,6 +18,19 @@ double claim_lookahead_collapsed(struct inquiry *inquiry)
                             (do_hits_undo_ramp_ups(inquiry) ? KIND(STALL_AFTER_DRAIN) : 0));
 }
 
+static uint64_t revisit_ns(const struct inquiry *inquiry)
+{
+    return excess(inquiry->symptoms->untimed_stall_ns, inquiry->n->foreign_stall_ns);
+}
+
+void describe_revisits(struct finding *finding, const struct inquiry *inquiry)
+{
+    if (revisit_ns(inquiry) > inquiry->n->stall_ns / 10)
+        SAY(finding->evidence,
+            "For %s, look-ahead stood at a block that it was itself still reading.",
+            AS_TIME(revisit_ns(inquiry)));
+}
+
 void describe_lookahead_collapsed(struct finding *finding, const struct inquiry *inquiry)
 {
     const struct counters *n = inquiry->n;
@@ -26,20 +39,23 @@ void describe_lookahead_collapsed(struct finding *finding, const struct inquiry 
         stalls.stalls += inquiry->symptoms->by_kind[STALL_AFTER_DRAIN].stalls;
         stalls.reads_ahead += inquiry->symptoms->by_kind[STALL_AFTER_DRAIN].reads_ahead;
     }
-    SAY(finding->summary, "Buffer hits between the misses keep look-ahead from growing");
     SAY(finding->evidence,
         "%s of %s reads stalled between hits, with %s asked for ahead and no limit reached. The "
         "buffer hit ratio was %s.",
         AS_COUNT(stalls.stalls), AS_COUNT(n->reads),
         AS_LEVEL(ratio(stalls.reads_ahead, stalls.stalls)), AS_METRIC(BUFFER_HIT_RATIO));
-    uint64_t revisit_ns = excess(inquiry->symptoms->untimed_stall_ns, n->foreign_stall_ns);
-    if (revisit_ns > n->stall_ns / 10)
-        SAY(finding->evidence,
-            "For %s, look-ahead stood at a block that it was itself still reading.",
-            AS_TIME(revisit_ns));
-    SAY(finding->advice,
-        "Prewarm the relation (pg_prewarm). PostgreSQL 19 keeps the distance across hits; on 18 no "
-        "setting does, and effective_io_concurrency will not help.");
+    describe_revisits(finding, inquiry);
+
+    if (revisit_ns(inquiry) > stalls.asleep_ns / 2) {
+        SAY(finding->summary, "Look-ahead stops at blocks that it is itself still reading");
+        SAY(finding->advice, "Give the stream each block once, or use PostgreSQL 19, which looks "
+                             "past a read in progress.");
+    } else {
+        SAY(finding->summary, "Buffer hits between the misses keep look-ahead from growing");
+        SAY(finding->advice, "Prewarm the relation (pg_prewarm), or use PostgreSQL 19, which keeps "
+                             "the distance across hits.");
+    }
+    SAY(finding->advice, "effective_io_concurrency and io_workers will not help.");
 }
 
 static uint32_t commonest_bin(const struct histogram *histogram)

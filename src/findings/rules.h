@@ -101,8 +101,10 @@ bool is_handoff_needless(const struct inquiry *inquiry, double cost_ns);
 bool is_copying_notable(const struct inquiry *inquiry, double cost_ns);
 
 bool are_reads_split(const struct inquiry *inquiry);
+/* Adds to the evidence if the stream often met blocks that it was still reading. */
+void describe_revisits(struct finding *finding, const struct inquiry *inquiry);
 
-/* These fill in the finding and return true if no rule may be applied. */
+/* Fills in the finding and returns true if no rule may be applied. */
 bool withhold_diagnosis(struct finding *finding, const struct inquiry *inquiry);
 /* For when no rule is reported. */
 void describe_no_cause(struct finding *finding, const struct inquiry *inquiry);

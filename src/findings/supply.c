@@ -17,8 +17,7 @@ static double mean_device_ns(const struct inquiry *inquiry)
     return ratio(inquiry->n->device_area_ns, inquiry->n->device_reads);
 }
 
-/* A throttle hands the reads that it delays to another thread, and lets the rest through at once.
- */
+/* A throttle hands the reads that it delays to another thread, and lets the rest through. */
 static bool is_throttled(const struct inquiry *inquiry)
 {
     const struct symptoms *symptoms = inquiry->symptoms;
@@ -114,8 +113,7 @@ void describe_device_bound(struct finding *finding, const struct inquiry *inquir
         SAY(finding->summary, "Storage is saturated; more depth only adds latency");
         SAY(finding->evidence,
             "A read took %s at low depth and %s on average with %s asked for ahead, consistent "
-            "with a "
-            "full device or a provider's cap.",
+            "with a full device or a provider's cap.",
             AS_TIME(ratio(symptoms->low_depth_ns, symptoms->gauged_reads)),
             AS_TIME(mean_service_ns(inquiry)),
             AS_COUNT(mean_reads_ahead(inquiry, STALL_AT_CEILING)));
@@ -123,8 +121,7 @@ void describe_device_bound(struct finding *finding, const struct inquiry *inquir
         SAY(finding->summary, "Storage pauses now and then, for longer than look-ahead can bridge");
         SAY(finding->evidence,
             "%s stalls lasted %s each with %s reads asked for ahead, though the median read took "
-            "%s: "
-            "consistent with other load on the device, or a cap.",
+            "%s: consistent with other load on the device, or a cap.",
             AS_COUNT(stalls->stalls), AS_TIME(ratio(stalls->asleep_ns, stalls->stalls)),
             AS_COUNT(mean_reads_ahead(inquiry, STALL_AT_CEILING)), AS_METRIC(LATENCY_P50_US));
     }

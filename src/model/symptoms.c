@@ -6,8 +6,7 @@
 /* A quarter of the default io_combine_limit. */
 #define SMALL_READ_BLOCKS 4
 
-/* Reads that were submitted together are seen to finish together, which alone can double latency.
- */
+/* Reads submitted together are seen to finish together, which alone can double latency. */
 #define SLOWED_FACTOR 4
 
 /* Long enough for a worker's share of busy time to mean something. */
@@ -124,8 +123,7 @@ void symptoms_leave_flight(struct model *model, struct backend *backend, struct 
     }
 }
 
-/* Falls fast and rises slowly, so it settles among the quicker reads and ignores a slow first one.
- */
+/* Falls fast and rises slowly: it settles among the quicker reads and forgets a slow first one. */
 static void gauge_low_depth(uint64_t *low_depth_ns, uint64_t service_ns)
 {
     if (*low_depth_ns == 0)

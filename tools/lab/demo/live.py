@@ -21,6 +21,7 @@ _WORKLOAD_BY_TABLE = {
 
 def show_live(build: Build) -> None:
     """a healthy scan, an index scan and a scan that yields (the default)"""
+    print("tools/demo: starting a throwaway cluster and three scans", file=sys.stderr)
     with Cluster(build) as cluster:
         _copy_tables(cluster)
         sessions = {table: cluster.connect() for table in _WORKLOAD_BY_TABLE}
@@ -30,12 +31,13 @@ def show_live(build: Build) -> None:
         pids = ",".join(str(session.pid) for session in sessions.values())
         has_terminal = sys.stdin.isatty() and sys.stdout.isatty()
         command = ["top"] if has_terminal else ["report", "--duration", str(_REPORT_DURATION_S)]
-        with running(*command, "-p", pids) as pgiotop:
+        with running(*command, "-p", pids, f"--names={cluster.conninfo}") as pgiotop:
             while pgiotop.poll() is None:
                 for table, session in sessions.items():
                     if not session.is_running():
                         cluster.evict(table)
-                        session.start(_WORKLOAD_BY_TABLE[table])
+                        # The warm-up has left the planner's settings in force.
+                        session.start(_WORKLOAD_BY_TABLE[table].sql)
                 time.sleep(0.01)
 
 

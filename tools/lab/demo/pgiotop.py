@@ -1,11 +1,13 @@
 """Running the pgiotop that this tree builds."""
 
-import subprocess
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from subprocess import PIPE, Popen
+from typing import Any
 
-from ..commands import Argument, LabError
+from ..commands import Argument, LabError, run
 
 PGIOTOP = Path(__file__).resolve().parents[3] / "build" / "pgiotop"
 
@@ -14,39 +16,42 @@ _HOLD_WINDOW_OPEN = ("sh", "-c", "echo ready; exec cat")
 
 
 @contextmanager
-def running(*arguments: Argument, pipes: bool = False) -> Iterator["subprocess.Popen[bytes]"]:
+def running(*arguments: Argument, **options: Any) -> Iterator["Popen[str]"]:
     """Waits for pgiotop at the end, and so for it to restore the terminal."""
-    pipe = subprocess.PIPE if pipes else None
-    with subprocess.Popen([PGIOTOP, *arguments], stdin=pipe, stdout=pipe) as process:
+    with Popen([PGIOTOP, *arguments], text=True, **options) as process:
         try:
             yield process
         except BaseException:
             process.terminate()
             raise
+        _, remarks = process.communicate()
     if process.returncode != 0:
-        raise LabError(f"pgiotop {arguments[0]} failed with status {process.returncode}")
+        raise LabError(remarks or f"pgiotop {arguments[0]} ended with status {process.returncode}")
 
 
 @contextmanager
 def recording(capture: Path, pid: int) -> Iterator[None]:
     """Records exactly what the process does inside the `with` block."""
-    with running(
-        "record", "-o", capture, "-p", str(pid), "--", *_HOLD_WINDOW_OPEN, pipes=True
-    ) as process:
-        if process.stdout is None or not process.stdout.readline():
-            raise LabError("pgiotop record did not start")
+    with running("record", "-o", capture, "-p", str(pid), "--", *_HOLD_WINDOW_OPEN,
+                 stdin=PIPE, stdout=PIPE, stderr=PIPE) as process:
+        # If pgiotop fails instead, running() says why.
+        if process.stdout:
+            process.stdout.readline()
         yield
 
 
+def report_of(capture: Path) -> Any:
+    return json.loads(run(PGIOTOP, "report", "--format", "json", "-r", capture))
+
+
 def show_report(capture: Path) -> None:
-    _show("report", "-r", capture)
+    _show(capture.parent, "report", "-r", capture.name)
 
 
 def show_diff(before: Path, after: Path) -> None:
-    _show("diff", before, after)
+    _show(before.parent, "diff", before.name, after.name)
 
 
-def _show(*arguments: Argument) -> None:
-    print("\n$ pgiotop", *(Path(argument).name for argument in arguments), flush=True)
-    with running(*arguments) as process:
-        process.wait()
+def _show(directory: Path, *arguments: str) -> None:
+    print("$ pgiotop", *arguments, flush=True)
+    print(run("env", f"--chdir={directory}", PGIOTOP, *arguments), end="\n\n", flush=True)

@@ -24,6 +24,14 @@ struct findings {
 void findings_diagnose(struct findings *findings, const struct snapshot *snapshot,
                        const struct tally *tally);
 
+/* How often look-ahead drained at one fixed period. All 0 if no period stands out. */
+struct drain_rhythm {
+    uint64_t drains;
+    uint32_t period_blocks;
+};
+
+struct drain_rhythm drain_rhythm_of(const struct tally *tally);
+
 enum budget_part {
     BUDGET_CPU,
     BUDGET_SUBMISSION,

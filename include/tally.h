@@ -97,7 +97,7 @@ struct tally {
     struct histogram depth_ns; /* by depth, from 1 up; see tally_ns_at_depth() */
     struct histogram stalls;   /* by duration_bin() */
     struct histogram latencies;
-    struct histogram drain_periods; /* by duration_bin(), with a microsecond for each block */
+    struct histogram drain_periods; /* by the blocks from one drain of a stream to the next */
     uint32_t depth_max;
     uint32_t gaps;              /* enum gap */
     uint32_t foreign_owner_pid; /* of the latest foreign stall that could be named, or 0 */

@@ -74,8 +74,9 @@ def test_stream_at_its_ceiling_is_healthy_without_stalls(tmp_path, latency_s):
     assert ids_of(replay(capture)) == ["healthy"]
 
 
-@pytest.mark.parametrize("batches, period", [([7], 7), ([25], 25), ([5, 11, 8, 14, 6], 8)])
-def test_period_is_the_batch_or_the_median_batch(tmp_path, batches, period):
+@pytest.mark.parametrize("batches, period", [
+    ([7], 7), ([25], 25), ([14, 21, 14, 35], 7), ([5, 11, 8, 13, 6], 8)])
+def test_period_is_what_divides_the_batches_or_else_their_median(tmp_path, batches, period):
     capture = capture_of(tmp_path, {"latency_s": 1e-3, "cpu_s": 1e-4, "batches": batches})
     assert replay(capture)["findings"][0]["period_blocks"] == period
 

@@ -79,7 +79,8 @@ static struct short_text display_figure(double value, enum metric_unit unit)
     if (unit != UNIT_COUNT || !(value > 0 && value < 0.99995))
         return display_value(value, unit);
     struct short_text out;
-    snprintf(out.text, sizeof(out.text), "0.%04d", (int)lround(value * 10000));
+    snprintf(out.text, sizeof(out.text), "%s0.%04d", value < 0.00005 ? "<" : "",
+             MAX((int)lround(value * 10000), 1));
     return out;
 }
 

@@ -18,6 +18,8 @@
 #define SHALLOWER 0.75
 #define FAR_SHALLOWER 0.5
 #define AHEAD_SHARE_DROP 0.25
+#define LEAST_PERIODIC_DRAINS 8
+#define FAR_MORE_DRAINS 4
 
 static const enum metric_id grounds[] = {
     METRIC_READ_BYTES, METRIC_STALLS,    METRIC_STALL_MS,
@@ -80,9 +82,47 @@ static double ahead_share(const struct run *run)
     return (double)run->total.n.ahead_reads / (double)run->total.n.reads;
 }
 
+static bool fewer_are_asked_ahead(const struct run runs[SIDES])
+{
+    return ahead_share(&runs[AFTER]) <= ahead_share(&runs[BEFORE]) - AHEAD_SHARE_DROP;
+}
+
+/* Chance does not drain a stream at a fixed period, so a few such stalls are enough. */
+static bool drains_began(const struct run runs[SIDES])
+{
+    if (drain_rhythm_of(&runs[BEFORE].total).drains >= LEAST_PERIODIC_DRAINS ||
+        (stalls_often(&runs[BEFORE]) && stall_depth(&runs[AFTER]) > stall_depth(&runs[BEFORE])))
+        return false;
+    /* Every stream drains once, at its end, and equal scans in a row do so at a fixed period. */
+    double before = (double)histogram_sum(&runs[BEFORE].total.drain_periods) + 1;
+    double after = (double)drain_rhythm_of(&runs[AFTER].total).drains;
+    return after >= LEAST_PERIODIC_DRAINS &&
+           after / runs[AFTER].blocks >= FAR_MORE_DRAINS * before / runs[BEFORE].blocks;
+}
+
+/* Where in its batch a stream stalls, and how often, is then up to the machine. */
+static bool drain_alike(const struct run runs[SIDES])
+{
+    struct drain_rhythm before = drain_rhythm_of(&runs[BEFORE].total);
+    struct drain_rhythm after = drain_rhythm_of(&runs[AFTER].total);
+    return MIN(before.drains, after.drains) >= LEAST_PERIODIC_DRAINS &&
+           before.period_blocks == after.period_blocks;
+}
+
+static bool look_ahead_broke(const struct run runs[SIDES])
+{
+    static const char *const ids[] = {"lookahead-drains", "lookahead-collapsed"};
+    for (size_t i = 0; i < LENGTH_OF(ids); i++) {
+        if (findings_include(&runs[AFTER].findings, ids[i]) &&
+            !findings_include(&runs[BEFORE].findings, ids[i]))
+            return stalls_far_more(runs) && !drain_alike(runs);
+    }
+    return false;
+}
+
 static bool stalls_are_shallower(const struct run runs[SIDES])
 {
-    if (!stalls_often(&runs[AFTER]))
+    if (!stalls_often(&runs[AFTER]) || drain_alike(runs))
         return false;
     if (stalls_often(&runs[BEFORE]))
         return stall_depth(&runs[AFTER]) <= SHALLOWER * stall_depth(&runs[BEFORE]);
@@ -97,30 +137,16 @@ static bool ceiling_is_lower(const struct run runs[SIDES])
            runs[AFTER].total.depth_max <= SHALLOWER * runs[BEFORE].total.depth_max;
 }
 
-static bool fewer_are_asked_ahead(const struct run runs[SIDES])
-{
-    return ahead_share(&runs[AFTER]) <= ahead_share(&runs[BEFORE]) - AHEAD_SHARE_DROP;
-}
-
-static bool look_ahead_broke(const struct run runs[SIDES])
-{
-    static const char *const ids[] = {"lookahead-drains", "lookahead-collapsed"};
-    for (size_t i = 0; i < LENGTH_OF(ids); i++) {
-        if (findings_include(&runs[AFTER].findings, ids[i]) &&
-            !findings_include(&runs[BEFORE].findings, ids[i]))
-            return stalls_far_more(runs);
-    }
-    return false;
-}
-
 static const struct {
     bool (*holds)(const struct run runs[SIDES]);
+    uint64_t least_stalls;
     const char *words;
 } signs[] = {
-    {fewer_are_asked_ahead, "fewer reads are asked for ahead of time"},
-    {stalls_are_shallower, "stalls come with fewer reads in flight"},
-    {ceiling_is_lower, "there are more stalls, and the depth of before is never reached"},
-    {look_ahead_broke, "there are more stalls, and look-ahead now drains or collapses"},
+    {fewer_are_asked_ahead, LEAST_STALLS, "fewer reads are asked for ahead of time"},
+    {drains_began, LEAST_PERIODIC_DRAINS, "look-ahead now drains at a fixed period"},
+    {look_ahead_broke, LEAST_STALLS, "there are more stalls, and look-ahead drains or collapses"},
+    {ceiling_is_lower, LEAST_STALLS, "there are more stalls, and the old depth is never reached"},
+    {stalls_are_shallower, LEAST_STALLS, "stalls come with fewer reads in flight"},
 };
 
 static struct verdict verdict_with_figures(enum outcome outcome, const char *words,
@@ -146,14 +172,14 @@ struct verdict judge(const struct run runs[SIDES])
             return verdict;
     }
 
-    if (runs[AFTER].total.n.stalls < LEAST_STALLS)
-        return verdict_with_figures(OUTCOME_NO_REGRESSION, "stalls are rare", runs);
     if (stalls_per_block(&runs[AFTER]) < FAR_FEWER_STALLS * stalls_per_block(&runs[BEFORE]))
         return verdict_with_figures(OUTCOME_NO_REGRESSION, "there are far fewer stalls", runs);
+    uint64_t stalls = runs[AFTER].total.n.stalls;
     for (size_t i = 0; i < LENGTH_OF(signs); i++) {
-        if (signs[i].holds(runs))
+        if (stalls >= signs[i].least_stalls && signs[i].holds(runs))
             return verdict_with_figures(OUTCOME_REGRESSION, signs[i].words, runs);
     }
-    return verdict_with_figures(OUTCOME_NO_REGRESSION, "as much is asked for ahead as before",
-                                runs);
+    return verdict_with_figures(
+        OUTCOME_NO_REGRESSION,
+        stalls < LEAST_STALLS ? "stalls are rare" : "as much is asked for ahead as before", runs);
 }

@@ -3,6 +3,9 @@
 
 #define DEFAULT_COMBINED_BLOCKS 16
 
+/* The gaps between drains that must be multiples of a period. Each new stream breaks one. */
+#define RHYTHM_SHARE 0.85
+
 /* Short runs of misses in one pass over a file, with enough hits between to undo each ramp-up. */
 static bool do_hits_undo_ramp_ups(const struct inquiry *inquiry)
 {
@@ -58,40 +61,49 @@ void describe_lookahead_collapsed(struct finding *finding, const struct inquiry 
     SAY(finding->advice, "effective_io_concurrency and io_workers will not help.");
 }
 
-static uint32_t commonest_bin(const struct histogram *histogram)
+static uint64_t drains_at_multiples(const struct histogram *periods, uint32_t period_blocks)
 {
-    uint32_t commonest = 0;
-    for (uint32_t i = 1; i < histogram->bin_count; i++) {
-        if (histogram->weights[i] > histogram->weights[commonest])
-            commonest = i;
-    }
-    return histogram->first_bin + commonest;
+    uint64_t drains = 0;
+    uint32_t end = periods->first_bin + periods->bin_count;
+    for (uint32_t blocks = period_blocks; blocks < end; blocks += period_blocks)
+        drains += histogram_weight(periods, blocks);
+    return drains;
 }
 
-static uint64_t drains_at_commonest_period(const struct histogram *periods)
+/* A drain that causes no stall goes unseen, so on fast storage the gaps are multiples. */
+struct drain_rhythm drain_rhythm_of(const struct tally *tally)
 {
-    return histogram_weight(periods, commonest_bin(periods));
+    const struct histogram *periods = &tally->drain_periods;
+    uint64_t all = histogram_sum(periods);
+    struct drain_rhythm commonest = {0};
+    for (uint32_t blocks = periods->first_bin + periods->bin_count; all && blocks > 0; blocks--) {
+        uint64_t drains = drains_at_multiples(periods, blocks);
+        if (blocks > 2 && (double)drains >= RHYTHM_SHARE * (double)all)
+            return (struct drain_rhythm){drains, blocks};
+        if (histogram_weight(periods, blocks) > commonest.drains)
+            commonest = (struct drain_rhythm){histogram_weight(periods, blocks), blocks};
+    }
+    return commonest.drains > all / 4 ? commonest : (struct drain_rhythm){0};
 }
 
-/* A drain that causes no stall goes unseen and doubles a period, so the commonest one is best. */
-static double period_blocks_of(const struct histogram *periods)
+static double median_period_blocks(const struct histogram *periods)
 {
-    double period_ns = duration_percentile_ns(periods, 0.5);
-    if (drains_at_commonest_period(periods) > histogram_sum(periods) / 4) {
-        uint32_t bin = commonest_bin(periods);
-        period_ns = (duration_bin_low_ns(bin) + duration_bin_low_ns(bin + 1)) / 2;
+    uint64_t drains = histogram_sum(periods), shorter = 0;
+    for (uint32_t i = 0; i < periods->bin_count; i++) {
+        shorter += periods->weights[i];
+        if (2 * shorter > drains)
+            return periods->first_bin + i;
     }
-    return floor(period_ns / NS_PER_US);
+    return NAN;
 }
 
 /* What costs little on fast storage is still a bug, and one that chance does not imitate. */
 bool is_drain_periodic(const struct inquiry *inquiry, double cost_ns)
 {
-    const struct histogram *periods = &inquiry->tally->drain_periods;
-    uint64_t drains = drains_at_commonest_period(periods);
-    return cost_ns > 0 && drains >= LEAST_STALLS && drains > histogram_sum(periods) / 3 &&
-           drains > inquiry->symptoms->foreign_stalls &&
-           cost_ns >= LEAST_PLAIN_SHARE * inquiry->working_ns;
+    if (cost_ns <= LEAST_PLAIN_SHARE * inquiry->working_ns)
+        return false;
+    uint64_t drains = drain_rhythm_of(inquiry->tally).drains;
+    return drains >= LEAST_STALLS && drains > inquiry->symptoms->foreign_stalls;
 }
 
 double claim_lookahead_drains(struct inquiry *inquiry)
@@ -107,12 +119,15 @@ double claim_lookahead_drains(struct inquiry *inquiry)
 void describe_lookahead_drains(struct finding *finding, const struct inquiry *inquiry)
 {
     const struct stall_sums *stalls = &inquiry->symptoms->by_kind[STALL_AFTER_DRAIN];
-    finding->period_blocks = period_blocks_of(&inquiry->tally->drain_periods);
+    struct drain_rhythm rhythm = drain_rhythm_of(inquiry->tally);
+    finding->period_blocks = rhythm.drains > 0
+                                 ? rhythm.period_blocks
+                                 : median_period_blocks(&inquiry->tally->drain_periods);
     if (isnan(finding->period_blocks))
         SAY(finding->summary, "Look-ahead keeps draining");
     else
-        SAY(finding->summary, "Look-ahead keeps draining, every %s blocks",
-            AS_COUNT(finding->period_blocks));
+        SAY(finding->summary, "Look-ahead keeps draining, %severy %.0f blocks",
+            rhythm.drains > 0 ? "" : "about ", finding->period_blocks);
     SAY(finding->evidence,
         "%s stalls in %s reads came as the stream ran empty or started again, with %s asked for "
         "ahead. They took %s of the active time.",

@@ -16,6 +16,9 @@
 /* How much longer than the gaps in a burst of submissions the pause before it must be. */
 #define PAUSE_IN_GAPS 3
 
+/* A stream that drains less often loses next to nothing by it. */
+#define LONGEST_PERIOD_BLOCKS 1024
+
 void stream_submit(struct backend *backend, struct read *read)
 {
     struct stream *stream = &backend->symptoms.stream;
@@ -103,9 +106,9 @@ static bool opens_refill(struct stream *stream, const struct read *read, uint32_
 static void note_drain(struct backend *backend, uint64_t at_blocks)
 {
     struct stream *stream = &backend->symptoms.stream;
-    uint64_t period_blocks = MIN(excess(at_blocks, stream->drained_blocks), UINT32_MAX);
-    if (stream->drained_blocks && period_blocks)
-        IN_TALLIES(histogram_add(&tally->drain_periods, duration_bin(period_blocks * NS_PER_US), 1),
+    uint64_t period_blocks = excess(at_blocks, stream->drained_blocks);
+    if (stream->drained_blocks && period_blocks > 0 && period_blocks <= LONGEST_PERIOD_BLOCKS)
+        IN_TALLIES(histogram_add(&tally->drain_periods, (uint32_t)period_blocks, 1),
                    BACKEND_ROWS(backend));
     stream->drained_blocks = MAX(at_blocks, stream->drained_blocks);
 }
@@ -133,8 +136,10 @@ static void follow_cycle(struct backend *backend, const struct read *read, uint3
         note_drain(backend, read->symptoms.before.blocks + !stream->ramping_up);
         return;
     }
-    /* A ramp-up never starts afresh, further ahead than one read, at the distance that it had. */
-    if (stream->equal_stalls > 1 || (flags & WAKE_AFTER_HITS && reads_ahead > COLLAPSED_READS))
+    /* A ramp-up submits more after each stall, and never starts afresh at the distance it had. */
+    bool stopped = stream->submitted.reads == stream->at_stall.reads;
+    if (stopped || stream->equal_stalls > 1 ||
+        (flags & WAKE_AFTER_HITS && reads_ahead > COLLAPSED_READS))
         stream->ramping_up = false;
     if (!stream->ramping_up)
         note_drain(backend, stream->submitted.blocks);

@@ -29,6 +29,7 @@ enum {
 };
 enum {
     BPF_ANY = 0,
+    BPF_NOEXIST = 1,
     BPF_F_NO_PREALLOC = 1,
     BPF_LOCAL_STORAGE_GET_F_CREATE = 1
 };
@@ -202,6 +203,9 @@ struct sched_entity {
 };
 
 struct sched_info {
+    unsigned long pcount;
+    unsigned long long run_delay;
+    unsigned long long last_arrival;
     unsigned long long last_queued;
 };
 
@@ -287,6 +291,7 @@ struct bio {
     struct bio *bi_next;
     struct block_device *bi_bdev;
     unsigned int bi_opf;
+    __u8 bi_status;
     struct bvec_iter bi_iter;
     void *bi_private;
 };

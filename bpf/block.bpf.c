@@ -13,6 +13,7 @@ struct tagged_bio {
     struct relation_id relation;
     __u32 owner_pid;
     __u32 device;
+    __u32 bytes; /* still to complete */
 };
 
 struct {
@@ -31,14 +32,44 @@ INLINE __u64 end_sector_of(struct bio *bio)
            (KERNEL_READ(struct bio, bio, bi_iter.bi_size) >> SECTOR_SHIFT);
 }
 
+INLINE void send_device_read(const struct tagged_bio *tag, __u8 flags, __u32 bytes, __u64 done_ns)
+{
+    struct device_record record = {HEAD(record, RECORD_DEVICE_READ, flags, tag->owner_pid, done_ns),
+                                   done_ns - tag->queued_ns, bytes, tag->device, tag->relation};
+    SEND(NULL, record);
+}
+
+INLINE void untag(__u64 key)
+{
+    if (bpf_map_delete_elem(&tagged_bios, &key) == 0)
+        __sync_fetch_and_add(&bios_tagged, -1);
+}
+
+/*
+ * Some kernels now and then deliver no event for a completion. That shows when the bio's address
+ * is used again, and only the time that it took is lost.
+ */
+SHARED void settle_stale_tag(__u64 key)
+{
+    const struct tagged_bio *tag = bpf_map_lookup_elem(&tagged_bios, &key);
+    if (tag)
+        send_device_read(tag, 0, tag->bytes, tag->queued_ns);
+    untag(key);
+}
+
 INLINE void tag_bio(struct bio *bio, struct tagged_bio *tag)
 {
     __u64 key = (__u64)bio;
     tag->end_sector = end_sector_of(bio);
-    if (bpf_map_update_elem(&tagged_bios, &key, tag, BPF_ANY) == 0)
-        __sync_fetch_and_add(&bios_tagged, 1);
-    else
-        count_loss();
+    tag->bytes = KERNEL_READ(struct bio, bio, bi_iter.bi_size);
+    if (bpf_map_update_elem(&tagged_bios, &key, tag, BPF_NOEXIST) != 0) {
+        settle_stale_tag(key);
+        if (bpf_map_update_elem(&tagged_bios, &key, tag, BPF_NOEXIST) != 0) {
+            count_loss();
+            return;
+        }
+    }
+    __sync_fetch_and_add(&bios_tagged, 1);
 }
 
 /* 0 unless the task is reading for a watched process. */
@@ -90,11 +121,21 @@ SEC("tp_btf/block_split")
 int BPF_PROG(on_bio_split, struct bio *front)
 {
     __u64 key = (__u64)front->bi_private;
-    const struct tagged_bio *rest = bios_tagged ? bpf_map_lookup_elem(&tagged_bios, &key) : NULL;
+    struct tagged_bio *rest = bios_tagged ? bpf_map_lookup_elem(&tagged_bios, &key) : NULL;
     if (rest && rest->end_sector == end_sector_of((struct bio *)key)) {
         struct tagged_bio tag = *rest;
         tag_bio(front, &tag);
+        rest->bytes -= tag.bytes;
     }
+    return 0;
+}
+
+/* Fires only for a bio that ends without a request, as when io_uring's finds the queue full. */
+SEC("tp_btf/block_bio_complete")
+int BPF_PROG(on_bio_refused, void *queue, struct bio *bio)
+{
+    if (bios_tagged && bio->bi_status)
+        untag((__u64)bio);
     return 0;
 }
 
@@ -112,18 +153,17 @@ static long complete_bio_step(__u32 at, struct completion *completion)
     bool whole = bio_bytes <= completion->bytes_left;
     __u32 bytes = whole ? bio_bytes : completion->bytes_left;
 
-    const struct tagged_bio *tag = bpf_map_lookup_elem(&tagged_bios, &key);
+    struct tagged_bio *tag = bpf_map_lookup_elem(&tagged_bios, &key);
     if (tag && tag->end_sector == end_sector_of(bio)) {
         if (!completion->now_ns)
             completion->now_ns = EVENT_TIME(bpf_ktime_get_ns());
-        struct device_record record = {HEAD(record, RECORD_DEVICE_READ, at ? DEVICE_MERGED : 0,
-                                            tag->owner_pid, completion->now_ns),
-                                       completion->now_ns - tag->queued_ns, bytes, tag->device,
-                                       tag->relation};
-        SEND(NULL, record);
+        send_device_read(tag, at ? DEVICE_MERGED : 0, bytes, completion->now_ns);
+        tag->bytes -= bytes;
+        if (whole)
+            untag(key);
+    } else if (tag) {
+        settle_stale_tag(key);
     }
-    if (tag && whole && bpf_map_delete_elem(&tagged_bios, &key) == 0)
-        __sync_fetch_and_add(&bios_tagged, -1);
 
     completion->bytes_left -= bytes;
     completion->bio = (__u64)KERNEL_READ(struct bio, bio, bi_next);

@@ -96,7 +96,7 @@ INLINE struct file_facts *counted_file(struct process *self, struct task_struct 
 
     /* A closed file's address is soon used again; the hash of its name and directory is not. */
     struct dentry *dentry = KERNEL_READ(struct file, file, f_path.dentry);
-    __u64 name_hash = KERNEL_READ(struct dentry, dentry, d_name.hash_len);
+    __u32 name_hash = KERNEL_READ(struct dentry, dentry, d_name.hash_len);
     struct file_facts *facts = &self->files[fd % FILES_CACHED];
     if (facts->file != file || facts->name_hash != name_hash) {
         facts->file = file;

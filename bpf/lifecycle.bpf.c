@@ -42,6 +42,24 @@ int BPF_PROG(on_new_task, struct task_struct *child, __u64 clone_flags)
     return 0;
 }
 
+/* Spares the live source from going through /proc for new servers while there are none. */
+__u64 servers_started = 0;
+
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(on_exec)
+{
+    /* Enough of "postgres" or "postmaster", anywhere in the name */
+    char name[16];
+    bpf_get_current_comm(name, sizeof(name));
+#pragma unroll
+    for (__u32 i = 0; i + 4 < sizeof(name); i++) {
+        if (name[i] == 'p' && name[i + 1] == 'o' && name[i + 2] == 's' && name[i + 3] == 't' &&
+            (name[i + 4] == 'g' || name[i + 4] == 'm'))
+            __sync_fetch_and_add(&servers_started, 1);
+    }
+    return 0;
+}
+
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(on_exit, struct task_struct *task)
 {

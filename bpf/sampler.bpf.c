@@ -63,7 +63,7 @@ INLINE void join_backend(struct process *self, struct task_struct *task, bool as
     if (self->has_statement_probes)
         self->statement_order = started;
     if (asleep)
-        begin_wait(self, wait, bpf_ktime_get_ns());
+        begin_wait(self, task, wait, bpf_ktime_get_ns());
 }
 
 INLINE void adopt_server_process(struct process *self, struct task_struct *task)

@@ -84,7 +84,8 @@ SHARED void refresh_settings(struct process *self, struct task_struct *task)
 }
 
 /* Includes the activity and the wait that are still going on. */
-SHARED void totals_at(struct totals *totals, const struct process *self, __u64 now_ns)
+SHARED void totals_at(struct totals *totals, const struct process *self, struct task_struct *task,
+                      __u64 now_ns)
 {
     *totals = self->totals;
     barrier();
@@ -92,7 +93,7 @@ SHARED void totals_at(struct totals *totals, const struct process *self, __u64 n
     __u64 off_since_ns = self->off_cpu.since_ns;
     if (active_since_ns && now_ns > active_since_ns)
         totals->active_ns += now_ns - active_since_ns;
-    if (off_since_ns && now_ns > off_since_ns)
+    if (off_since_ns && now_ns > off_since_ns && self->off_cpu.arrivals == arrivals_of(task))
         add_wait(totals, self->off_cpu.kind, now_ns - off_since_ns);
 }
 
@@ -125,7 +126,7 @@ SHARED void describe(struct sample_record *sample, const struct process *self,
 INLINE bool send_sample(struct process *self, struct task_struct *task, struct scratch *scratch,
                         __u8 flags, __u64 now_ns)
 {
-    totals_at(&scratch->sample.totals, self, now_ns);
+    totals_at(&scratch->sample.totals, self, task, now_ns);
     describe(&scratch->sample, self, task, flags, now_ns);
     return SEND(self, scratch->sample);
 }

@@ -97,20 +97,23 @@ INLINE void leave_cpu(struct process *self, struct task_struct *task, __u32 stat
     bool in_stream = kind == WAIT_STALL && self->role == ROLE_BACKEND &&
                      self->off_cpu.place > SLEEP_IN_SUBMISSION;
     self->off_cpu.wake_flags = in_stream ? describe_stall(self, task) : 0;
-    begin_wait(self, kind, now_ns);
+    begin_wait(self, task, kind, now_ns);
+}
+
+/* How long ago that was on the scheduler's clock, which is fresh during a switch; 0 if unknown. */
+INLINE __u64 age_ns(struct task_struct *task, __u64 then_ns)
+{
+    __u64 clock_ns = bpf_core_field_exists(task->se.cfs_rq) ? task->se.cfs_rq->rq->clock : 0;
+    return then_ns && clock_ns > then_ns ? clock_ns - then_ns : 0;
 }
 
 /* The scheduler notes when a task became runnable, which spares a probe on every wake-up. */
 INLINE __u64 runqueue_delay_ns(struct task_struct *task)
 {
-    if (!bpf_core_field_exists(task->se.cfs_rq) || !bpf_core_field_exists(task->sched_info))
-        return 0;
-    __u64 queued_ns = task->sched_info.last_queued;
-    __u64 clock_ns = task->se.cfs_rq->rq->clock;
-    return queued_ns && clock_ns > queued_ns ? clock_ns - queued_ns : 0;
+    return bpf_core_field_exists(task->sched_info) ? age_ns(task, task->sched_info.last_queued) : 0;
 }
 
-INLINE void reach_cpu(struct process *self, struct task_struct *task, __u64 now_ns)
+INLINE void reach_cpu(struct process *self, struct task_struct *task, __u64 now_ns, __u64 queued_ns)
 {
     struct off_cpu *off_cpu = &self->off_cpu;
     __u64 since_ns = off_cpu->since_ns;
@@ -127,7 +130,6 @@ INLINE void reach_cpu(struct process *self, struct task_struct *task, __u64 now_
     if (!owner || off_cpu->kind == WAIT_IDLE)
         return;
 
-    __u64 queued_ns = EVENT_TIME(runqueue_delay_ns(task));
     __u64 asleep_ns = off_ns > queued_ns ? off_ns - queued_ns : 0;
     add_wait(&self->totals, WAIT_FOR_CPU, off_ns - asleep_ns);
     if (off_cpu->kind != WAIT_STALL) {
@@ -139,6 +141,14 @@ INLINE void reach_cpu(struct process *self, struct task_struct *task, __u64 now_
                                  .asleep_ns = asleep_ns, .stall_total_ns = owner->totals.stall_ns,
                                  .read_id = off_cpu->read_id, .owner_pid = off_cpu->owner_pid};
     SEND(self, record);
+}
+
+/* Some kernels now and then deliver no event for a switch. The scheduler's own notes stand in. */
+SHARED void make_up_for_missed_arrival(struct process *self, struct task_struct *task, __u64 now_ns)
+{
+    if (bpf_core_field_exists(task->sched_info))
+        reach_cpu(self, task, now_ns - age_ns(task, task->sched_info.last_arrival),
+                  task->sched_info.run_delay - self->off_cpu.run_delay_ns);
 }
 
 SEC("tp_btf/sched_switch")
@@ -159,10 +169,12 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct *previous, struct tas
     }
 
     __u64 now_ns = EVENT_TIME(bpf_ktime_get_ns());
+    if (leaving && leaving->off_cpu.since_ns)
+        make_up_for_missed_arrival(leaving, previous, now_ns);
     if (leaving)
         leave_cpu(leaving, previous, preempted ? TASK_RUNNING : previous_state, now_ns);
     if (arriving)
-        reach_cpu(arriving, next, now_ns);
+        reach_cpu(arriving, next, now_ns, EVENT_TIME(runqueue_delay_ns(next)));
     return 0;
 }
 

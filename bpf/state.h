@@ -49,6 +49,8 @@ enum wait_kind {
 
 struct off_cpu {
     __u64 since_ns; /* 0 while it runs */
+    __u64 arrivals; /* the scheduler's own counts when it left */
+    __u64 run_delay_ns;
     __u64 read_id;
     __u32 owner_pid;
     __u8 kind;
@@ -83,9 +85,9 @@ struct call {
 
 struct file_facts {
     struct file *file;
-    __u64 name_hash;
     __u64 size_bytes;
     struct relation_id relation;
+    __u32 name_hash;
     __u8 read_flags;
     __u8 counts; /* its reads are reads in pgiotop's sense */
 };
@@ -238,6 +240,12 @@ INLINE struct process *owner_of(struct process *self, struct task_struct *task)
 {
     bool is_thread = self->role == ROLE_THREAD || self->role == ROLE_RING_THREAD;
     return is_thread ? process_of(task->group_leader) : self;
+}
+
+/* How often the task has been given a CPU; 0 if the kernel does not count that. */
+INLINE __u64 arrivals_of(struct task_struct *task)
+{
+    return bpf_core_field_exists(task->sched_info) ? task->sched_info.pcount : 0;
 }
 
 INLINE bool is_measured(const struct process *process)

@@ -54,7 +54,7 @@ SHARED void announce_statement(struct process *self, struct task_struct *task,
         scratch->sample.totals = self->boundary;
     } else {
         refresh_blocks(self, task, scratch);
-        totals_at(&scratch->sample.totals, self, now_ns);
+        totals_at(&scratch->sample.totals, self, task, now_ns);
     }
     refresh_settings(self, task);
     describe(&scratch->sample, self, task, SAMPLE_NEW_STATEMENT, now_ns);

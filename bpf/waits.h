@@ -60,10 +60,14 @@ SHARED enum wait_kind classify_wait_event(struct process *self, struct task_stru
     return at_work ? WAIT_OTHER : WAIT_IDLE;
 }
 
-INLINE void begin_wait(struct process *self, enum wait_kind kind, __u64 now_ns)
+INLINE void begin_wait(struct process *self, struct task_struct *task, enum wait_kind kind,
+                       __u64 now_ns)
 {
     struct off_cpu *off_cpu = &self->off_cpu;
     off_cpu->kind = kind;
+    off_cpu->arrivals = arrivals_of(task);
+    if (bpf_core_field_exists(task->sched_info))
+        off_cpu->run_delay_ns = task->sched_info.run_delay;
     off_cpu->since_ns = now_ns;
     if (kind == WAIT_STALL) {
         if (off_cpu->place == SLEEP_ON_OTHERS_READ && !off_cpu->owner_pid)

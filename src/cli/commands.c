@@ -5,7 +5,7 @@
 const struct command commands[] = {
     {"top", "", "The console; plain lines with -b or without a terminal", run_top, FORMAT(TEXT),
      FORMAT_TEXT},
-    {"export", "", "A time series: a row for each active backend and interval", run_export,
+    {"export", "", "A time series, by active backend and interval", run_export,
      FORMAT(CSV) | FORMAT(JSONL) | FORMAT(PERFETTO) | FORMAT(OPENMETRICS), FORMAT_CSV},
     {"report", "", "Totals, histograms and findings for the whole window", run_report,
      FORMAT(TEXT) | FORMAT(JSON) | FORMAT(CSV) | FORMAT(HTML), FORMAT_TEXT},

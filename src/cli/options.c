@@ -186,8 +186,8 @@ static const struct argp parser = {
            "  sudo pgiotop report -p 4242 --duration 10       why are its reads slow?\n"
            "  sudo pgiotop record -o new.pgio -- psql -f q.sql\n"
            "  pgiotop diff old.pgio new.pgio --fail-on-regression\n\n"
-           "Exit status: 0 success, 1 failure, 2 misuse, 3 regression; or that of a COMMAND\n"
-           "that failed.",
+           "Exit status: 0 success, 1 failure, 2 misuse, 3 regression; or that of a\n"
+           "COMMAND that failed.",
     .help_filter = add_commands_to_help,
 };
 

@@ -15,6 +15,7 @@ static const struct hook {
 } hooks[] = {
     {"on_switch", HOOKS_CORE, false},
     {"on_new_task", HOOKS_CORE, false},
+    {"on_exec", HOOKS_CORE, false},
     {"on_exit", HOOKS_CORE, false},
     {"on_enter_any", HOOKS_READ_CALLS, false},
     {"on_leave_any", HOOKS_READ_CALLS, false},
@@ -27,6 +28,7 @@ static const struct hook {
     {"on_signal", HOOKS_WAKERS, false},
     {"on_bio_queued", HOOKS_BLOCK, false},
     {"on_bio_split", HOOKS_BLOCK, false},
+    {"on_bio_refused", HOOKS_BLOCK, false},
     {"on_request_done", HOOKS_BLOCK, false},
 };
 

@@ -11,8 +11,11 @@
 /* Each needs its own probes, and each of those is slow to take off again. */
 #define MAX_BACKENDS_WITH_STATEMENT_PROBES 16
 
-#define SEARCH_EVERY_NS NS_PER_SECOND
-#define SEARCH_AFTER_STOP_EVERY_NS (100 * NS_PER_MS)
+#define READ_SETTINGS_EVERY_NS NS_PER_SECOND
+
+/* After a server's program has started, it is looked for at intervals that double. */
+#define FIRST_SEARCH_DELAY_NS (50 * NS_PER_MS)
+#define LAST_SEARCH_DELAY_NS (10 * NS_PER_SECOND)
 
 struct watched_target {
     pid_t pid;
@@ -34,9 +37,12 @@ struct watch {
     /* Clusters are found again by these after a restart; NULL stands for any. */
     char *directories[MAX_SERVERS];
     size_t directory_count;
+    uint64_t servers_started;
     uint64_t searched_ns;
-    uint64_t stopped_ns;
+    uint64_t search_delay_ns;
     bool said_full;
+
+    uint64_t settings_read_ns;
 };
 
 static struct watched_target *find_target(struct watch *watch, pid_t pid)
@@ -265,7 +271,9 @@ static int adopt(struct watch *watch, size_t first_target, unsigned first_server
 
 int watch_begin(struct watch *watch)
 {
+    /* One may have started while the probes were loading. */
     watch->searched_ns = monotonic_ns();
+    watch->search_delay_ns = NS_PER_SECOND;
     return adopt(watch, 0, 0);
 }
 
@@ -281,7 +289,7 @@ void watch_send_new_gaps(struct watch *watch)
     }
 }
 
-static void note_exit(struct watch *watch, struct watched_target *target, uint64_t now_ns)
+static void note_exit(struct watch *watch, struct watched_target *target)
 {
     close(target->pidfd);
     target->pidfd = -1;
@@ -294,12 +302,12 @@ static void note_exit(struct watch *watch, struct watched_target *target, uint64
     server->record.head.flags |= SERVER_STOPPED;
     send_server(watch, server);
     probes_detach_server(watch->probes, server);
-    watch->stopped_ns = now_ns;
     remark("the server in %s has stopped%s", server->record.data_directory,
            target->wanted ? "; it will be picked up if it starts again" : "");
 }
 
-static void attach_late(struct watch *watch, pid_t postmaster_pid)
+/* Returns whether it is worth another try. */
+static bool attach_late(struct watch *watch, pid_t postmaster_pid)
 {
     if (watch->server_count == MAX_SERVERS) {
         if (!watch->said_full)
@@ -307,10 +315,11 @@ static void attach_late(struct watch *watch, pid_t postmaster_pid)
                 "%d servers have been seen, which is the limit; the one with PID %d is not watched",
                 MAX_SERVERS, postmaster_pid);
         watch->said_full = true;
-        return;
+        return false;
     }
-    if (add_server(watch, postmaster_pid, true) != SERVER_OPENED)
-        return;
+    enum server_state state = add_server(watch, postmaster_pid, true);
+    if (state != SERVER_OPENED)
+        return state == SERVER_NOT_READY;
     struct server *server = &watch->servers[watch->server_count - 1];
     server->record.head.flags |= SERVER_RESTARTED;
     probes_attach_server(watch->probes, server, true);
@@ -319,19 +328,35 @@ static void attach_late(struct watch *watch, pid_t postmaster_pid)
         remark("now watching the server in %s; what it read while starting was missed",
                server->record.data_directory);
     malloc_trim(0);
+    return false;
 }
 
-static void search(struct watch *watch)
+/* Going through /proc takes tens of milliseconds when there are a thousand backends. */
+static void search_if_due(struct watch *watch, uint64_t now_ns)
 {
+    uint64_t servers_started = watch->probes->bpf->bss->servers_started;
+    if (servers_started != watch->servers_started) {
+        watch->servers_started = servers_started;
+        watch->search_delay_ns = FIRST_SEARCH_DELAY_NS;
+    }
+    if (watch->search_delay_ns > LAST_SEARCH_DELAY_NS ||
+        now_ns - watch->searched_ns < watch->search_delay_ns)
+        return;
+
+    bool one_is_starting = false;
     for (size_t d = 0; d < watch->directory_count; d++) {
         size_t unreadable_count;
         struct selection found = select_postmasters(watch->directories[d], &unreadable_count);
         for (size_t i = 0; i < found.count; i++) {
             if (!find_target(watch, found.items[i].pid))
-                attach_late(watch, found.items[i].pid);
+                one_is_starting |= attach_late(watch, found.items[i].pid);
         }
         free(found.items);
     }
+    watch->searched_ns = now_ns;
+    watch->search_delay_ns *= 2;
+    if (one_is_starting)
+        watch->search_delay_ns = MIN(watch->search_delay_ns, NS_PER_SECOND);
 }
 
 bool watch_update(struct watch *watch, uint64_t now_ns)
@@ -340,14 +365,12 @@ bool watch_update(struct watch *watch, uint64_t now_ns)
     while (epoll_wait(watch->exits_fd, &event, 1, 0) == 1) {
         struct watched_target *target = &watch->targets[event.data.u64];
         epoll_ctl(watch->exits_fd, EPOLL_CTL_DEL, target->pidfd, NULL);
-        note_exit(watch, target, now_ns);
+        note_exit(watch, target);
     }
 
-    bool restart_likely = watch->stopped_ns && now_ns - watch->stopped_ns < 10 * NS_PER_SECOND;
-    if (now_ns - watch->searched_ns >=
-        (restart_likely ? SEARCH_AFTER_STOP_EVERY_NS : SEARCH_EVERY_NS)) {
-        watch->searched_ns = now_ns;
-        search(watch);
+    search_if_due(watch, now_ns);
+    if (now_ns - watch->settings_read_ns >= READ_SETTINGS_EVERY_NS) {
+        watch->settings_read_ns = now_ns;
         for (unsigned i = 0; i < watch->server_count; i++) {
             struct server *server = &watch->servers[i];
             if (!(server->record.head.flags & SERVER_STOPPED) && server_refresh_settings(server))

@@ -174,7 +174,8 @@ class Backend:
         read_id = self.read_count % 4096 + 1
         add, size = self.capture.add, blocks * BLOCK_BYTES
         add(READ_SUBMITTED, at, "QQIIII", read_id, block * BLOCK_BYTES, size, relfilenode, 5,
-            relfilenode, pid=self.pid, flags=flags & ~FROM_OS_CACHE | QUEUED * (started is not None))
+            relfilenode, pid=self.pid,
+            flags=flags & ~FROM_OS_CACHE | QUEUED * (started is not None))
         self.change(at, reads=1, read_bytes=size, blocks_read=blocks)
         if started is not None:
             add(READ_STARTED, started, "Q", read_id, pid=self.pid)

@@ -48,8 +48,8 @@ def test_every_kind_of_process_is_named(clusters):
     cluster = clusters(io_method="worker", debug_io_direct="data")
     window = assert_counts_a_scan(cluster, "-D", f"{cluster.pgdata}//")
     types = {row["backend_type"] for row in window["backends"]}
-    assert types >= {"client backend", "checkpointer", "background writer", "walwriter", "io worker"}
-    assert all(row["reads"] == 0 for row in window["backends"] if row["backend_type"] == "io worker")
+    assert types >= {"client backend", "checkpointer", "background writer", "walwriter"}
+    assert {row["reads"] for row in window["backends"] if row["backend_type"] == "io worker"} == {0}
     assert sum(row["served_reads"] for row in window["workers"]) == window["total"]["async_reads"]
 
 
@@ -67,7 +67,8 @@ def test_backends_that_live_for_one_statement_are_counted(cluster):
     reads, hits = (now - earlier for now, earlier in zip(client_io(session), before))
     clients = clients_of(window)
     assert len(clients) >= 400 and window["lost_events"] == 0
-    assert sum(row["reads"] for row in clients) == sum(row["blocks_read"] for row in clients) == reads
+    assert sum(row["reads"] for row in clients) == reads
+    assert sum(row["blocks_read"] for row in clients) == reads
     assert sum(row["blocks_hit"] for row in clients) == pytest.approx(hits, rel=0.01)
 
 

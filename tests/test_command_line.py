@@ -75,7 +75,8 @@ def test_missing_privileges_say_what_to_do():
 
 
 def test_missing_btf_is_named():
-    hide = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /sys/kernel/btf && exec "$@"', "sh"]
+    hide = ["unshare", "--mount", "sh", "-c",
+            'mount -t tmpfs none /sys/kernel/btf && exec "$@"', "sh"]
     (message,) = pgiotop("-p", os.getpid(), prefix=hide, status=1).stderr.splitlines()
     assert "CONFIG_DEBUG_INFO_BTF" in message
 

@@ -111,8 +111,8 @@ def test_temporary_tables_are_reads_and_temporary_files_are_not(cluster):
 @pytest.mark.parametrize("target", ["backend", "cluster"])
 def test_a_parallel_scan_counts_each_block_once(clusters, method, target):
     cluster = clusters(io_method=method, debug_io_direct="data")
-    session = prepare(cluster, SEQ_SCAN, max_parallel_workers_per_gather=2, parallel_setup_cost=0, parallel_tuple_cost=0, cpu_tuple_cost=1,
-                      parallel_leader_participation="off")
+    session = prepare(cluster, SEQ_SCAN, max_parallel_workers_per_gather=2, parallel_setup_cost=0,
+                      parallel_tuple_cost=0, cpu_tuple_cost=1, parallel_leader_participation="off")
     cluster.evict()
     bystander = cluster.connect(max_parallel_workers_per_gather=2, debug_parallel_query="on")
     with reporting("-p", session.pid if target == "backend" else cluster.pid) as window:

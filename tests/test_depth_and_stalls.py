@@ -144,13 +144,15 @@ def test_a_wait_for_another_backends_read_is_a_stall(clusters, method):
     assert sum(row["blocks_read"] for row in rows) == 400
     assert sum(row["time_budget"]["foreign_stall_ms"] for row in rows) > 0
     for row in rows:
-        awake_ms = row["time_budget"]["cpu_ms"] + row["time_budget"]["run_queue_ms"]
-        assert row["stall_ms"] + row["submit_ms"] + awake_ms == pytest.approx(row["active_ms"], 0.05)
+        budget = row["time_budget"]
+        awake_ms = row["submit_ms"] + budget["cpu_ms"] + budget["run_queue_ms"]
+        assert row["stall_ms"] + awake_ms == pytest.approx(row["active_ms"], 0.05)
 
 
 @pytest.mark.parametrize("build", ["15", "17", "18"])
 def test_fadvise_shows_as_prefetch_hits(clusters, build):
-    cluster = clusters(build, **({"io_method": "sync", "debug_io_direct": ""} if build == "18" else {}))
+    settings = {"io_method": "sync", "debug_io_direct": ""} if build == "18" else {}
+    cluster = clusters(build, **settings)
     ratios = []
     for concurrency in (0, 32):
         make_cold(cluster)

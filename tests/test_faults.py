@@ -102,7 +102,8 @@ def test_when_the_backend_exits_pgiotop_says_so_and_finishes(cluster, tmp_path):
     output = tmp_path / "series.csv"
     command = [PGIOTOP, "export", "-p", str(session.pid), "-i", "0.05", "-o", output]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        wait_for(lambda: output.exists() and session.run("SELECT 1") and csv_rows(output.read_text()))
+        wait_for(lambda: output.exists() and session.run("SELECT 1")
+                 and csv_rows(output.read_text()))
         session.close()
         assert f"backend {session.pid} has exited" in process.stderr.read()
     assert process.returncode == 0

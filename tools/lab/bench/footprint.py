@@ -18,9 +18,10 @@ from ..cleanup import CleanupStack
 from ..cluster import Cluster
 from ..commands import Argument, run
 from ..demo.pgiotop import PGIOTOP
+from ..server import Setting
 from .overhead import cpu_ns
 from .replays import time_replays
-from .workloads import cached_file, endless_fio
+from .workloads import FROM_PAGE_CACHE, cached_file, endless_fio
 
 _COMMANDS: dict[str, tuple[str, ...]] = {
     "console": ("top",),
@@ -77,8 +78,9 @@ def steady_load(seconds: int) -> None:
     with cached_file() as path, endless_fio(path, "--rate_iops=100000") as fio:
         for name, command in _COMMANDS.items():
             # Only the console is followed for long: the others share all that could grow.
+            own_seconds = seconds if name == "console" else min(seconds, 10)
             with _on_a_terminal(*command, "-p", str(fio.pid)) as pid:
-                share, resident_mib = _follow(pid, seconds if name == "console" else min(seconds, 10))
+                share, resident_mib = _follow(pid, own_seconds)
             print(f"  {name:16}{share:6.1%} of a core; resident MiB over time:",
                   *(f"{mib:.1f}" for mib in resident_mib))
 
@@ -95,7 +97,8 @@ def highest_rate(seconds: int) -> None:
             with _on_a_terminal(*command, *saving, "-p", str(fio.pid)) as pid:
                 share, _ = _follow(pid, min(seconds, 5))
             report = _report(capture)
-            print(f"  {name:16}{report['total']['reads'] / report['window_ms'] * 1000:10,.0f} reads/s,"
+            rate = report["total"]["reads"] / report["window_ms"] * 1000
+            print(f"  {name:16}{rate:10,.0f} reads/s,"
                   f" {report['lost_events']} events lost, {share:.0%} of a core")
 
 
@@ -121,8 +124,9 @@ def start_up(seconds: int) -> None:
 def thousand_backends(seconds: int) -> None:
     print("\n1,000 backends, each reading in every interval: CPU time for one refresh")
     script = "\\set k random(0, 29999)\nSELECT pad FROM t WHERE id = :k\n\\sleep 500 ms"
-    settings = {"max_connections": 1100, "io_method": "worker", "shared_buffers": "32MB"}
-    with Cluster(settings={**settings, "debug_io_direct": ""}) as cluster, CleanupStack() as cleanup:
+    settings: dict[str, Setting] = {**FROM_PAGE_CACHE, "max_connections": 1100,
+                                    "io_method": "worker", "shared_buffers": "32MB"}
+    with Cluster(settings=settings) as cluster, CleanupStack() as cleanup:
         load = cluster.pgbench("-c", "1000", "-M", "prepared", "-T", "3600", script=script)
         pgbench = subprocess.Popen(["prlimit", "--nofile=4096", *load], stdout=subprocess.DEVNULL)
         cleanup.callback(pgbench.wait)

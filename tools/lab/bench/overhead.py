@@ -20,7 +20,8 @@ _BOOTSTRAP_SAMPLES = 2000
 
 
 def cpu_ns(pid: int) -> int:
-    return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat"))
+    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
+    return sum(int(path.read_text().split()[0]) for path in threads)
 
 
 def _median_with_interval(values: Sequence[float]) -> tuple[float, float, float]:
@@ -62,7 +63,7 @@ def _print_profile(running: Running) -> None:
         programs = json.loads(run("bpftool", "--json", "prog", "show"))
 
     print(f"  pgiotop's own process: {share:.1%} of a core. Its programs, by the kernel's account:")
-    for program in sorted(programs, key=lambda program: -program.get("run_time_ns", 0)):
+    for program in sorted(programs, key=lambda program: -int(program.get("run_time_ns", 0))):
         if str(program["id"]) in own_ids and program.get("run_cnt", 0) >= 100:
             print(f"    {program['name']:22}{program['run_cnt']:10} runs"
                   f"{program['run_time_ns'] / program['run_cnt']:8.0f} ns each")
@@ -89,8 +90,8 @@ def compare(case: Case, rounds: int) -> None:
             ratio = _median_with_interval([observed / plain for observed, plain in pairs])
             added = _median_with_interval([observed - plain for observed, plain in pairs])
             added_ns[name] = added[0]
-            print("  {:16}time x {:.3f} [{:.3f}, {:.3f}]   added {:6.0f} ns [{:.0f}, {:.0f}]".format(
-                name, *ratio, *added))
+            print(f"  {name:16}time x", "{:.3f} [{:.3f}, {:.3f}]".format(*ratio),
+                  "  added {:6.0f} ns [{:.0f}, {:.0f}]".format(*added))
         if peers:
             cheapest = min(peers, key=lambda name: added_ns[name])
             print(f"  pgiotop adds {added_ns['pgiotop'] / added_ns[cheapest]:.2f} of what"

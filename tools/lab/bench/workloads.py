@@ -121,7 +121,8 @@ def _pgbench(settings: Mapping[str, Setting], protocol: str = "prepared") -> Ite
         pgbench("--initialize", "--quiet", "--scale", _PGBENCH_SCALE)
         with cluster.connect() as session:
             session.run("CHECKPOINT")
-            session.run("SELECT pg_prewarm('pgbench_accounts'), pg_prewarm('pgbench_accounts_pkey')")
+            for relation in ("pgbench_accounts", "pgbench_accounts_pkey"):
+                session.run(f"SELECT pg_prewarm('{relation}')")
 
         def time_one_ns() -> float:
             report = pgbench("-S", "-n", "-M", protocol, "-c", "4", "-j", "2", "-t", "4000")
@@ -154,7 +155,8 @@ CASES: dict[str, Case] = {
         "PostgreSQL, io_uring, one-block reads from the page cache, -p", "read",
         partial(_query, ONE_BLOCK_READS, stream_scan("ascending"), TABLE_BLOCKS),
         ("bpftrace", "uringscope", "pg_wait_tracer")),
-    "fio-cached": Case("fio, io_uring, cached 4 kB reads", "read", _fio, ("bpftrace", "uringscope")),
+    "fio-cached": Case("fio, io_uring, cached 4 kB reads", "read", _fio,
+                       ("bpftrace", "uringscope")),
     **_cold_scans(),
     "index-cached": Case(
         "Index scan from the page cache, -p", "read",

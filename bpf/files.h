@@ -123,11 +123,15 @@ static long sum_vectors_step(__u32 step, struct vector_sum *sum)
     barrier_var(bytes);
     if (bytes > sizeof(vectors))
         bytes = sizeof(vectors);
-    bpf_probe_read_user(vectors, bytes, (struct iovec *)sum->address + first);
+    if (bpf_probe_read_user(vectors, bytes, (struct iovec *)sum->address + first) != 0) {
+        sum->bytes = 0;
+        return 1;
+    }
     sum->bytes += vectors[0].iov_len + vectors[1].iov_len + vectors[2].iov_len + vectors[3].iov_len;
     return 0;
 }
 
+/* 0 if they cannot be read. */
 SHARED __u64 sum_vectors(__u64 address, __u64 count)
 {
     struct vector_sum sum = {address, count < MAX_VECTORS ? count : MAX_VECTORS, 0};

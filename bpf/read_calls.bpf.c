@@ -56,7 +56,9 @@ INLINE void enter_worker_read(struct process *self, struct task_struct *task, lo
         return;
     }
     self->ownerless_reads = 0;
-    if (read->offset != arguments->offset || read->bytes != bytes_asked(number, arguments))
+    /* The backend wrote the vectors, on a shared page that this worker may never have touched. */
+    __u64 bytes = bytes_asked(number, arguments);
+    if (read->offset != arguments->offset || (bytes && read->bytes != bytes))
         server->gaps |= GAP_HANDLE_LAYOUT;
     begin_handed_read(self, task, read, key.id, 0);
 }

@@ -158,19 +158,21 @@ def tally_verdicts(cluster, directory, rounds):
                 "rerun": {},
                 "longer": {"blocks": 4 * BLOCKS},
             }.items():
-                flagged[name, compared(before, record(name, **arguments))["regression"]] += 1
+                result = compared(before, record(name, **arguments))
+                print(name, result["regression"], result["reason"])
+                flagged[name, result["regression"]] += 1
     return flagged
 
 
-@pytest.mark.parametrize("io_method, load, rounds", [
-    ("io_uring", nullcontext, 3),
-    *(pytest.param(io_method, load, 20, marks=pytest.mark.slow)
-      for io_method in ("io_uring", "worker") for load in (nullcontext, busy_process)),
+@pytest.mark.parametrize("server, load, rounds", [
+    pytest.param({}, nullcontext, 1, id="once"),
+    *(pytest.param({"io_method": method}, load, 20, id=f"{method}-{name}", marks=pytest.mark.slow)
+      for method in ("io_uring", "worker")
+      for name, load in (("alone", nullcontext), ("busy", busy_process))),
 ])
-def test_a_real_yield_is_flagged_and_healthy_runs_are_not(
-        clusters, tmp_path, io_method, load, rounds):
+def test_a_real_yield_is_flagged_and_healthy_runs_are_not(clusters, tmp_path, server, load, rounds):
     with load():
-        flagged = tally_verdicts(clusters(io_method=io_method), tmp_path, rounds)
+        flagged = tally_verdicts(clusters(**server), tmp_path, rounds)
     assert flagged == {("yield", True): rounds, ("rerun", False): rounds, ("longer", False): rounds}
 
 

@@ -163,7 +163,7 @@ static const struct {
         {"the strategy ring (BUFFER_USAGE_LIMIT)",
          "Raise BUFFER_USAGE_LIMIT or vacuum_buffer_usage_limit, unless the tablespace "
          "sets its own concurrency. The server's maintenance_io_concurrency will not help."},
-    [CEILING_UNNAMED] = {"a limit that is no server setting",
+    [CEILING_UNNAMED] = {"the tablespace or the reader itself",
                          "Look for an effective_io_concurrency on the tablespace, or the reader's "
                          "own queue depth. The server's settings will not help."},
 };

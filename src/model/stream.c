@@ -65,6 +65,10 @@ static enum ceiling setting_reached(const struct backend *backend, const struct 
 static void find_plateau(struct stream *stream, const struct read *read, uint32_t reads_ahead,
                          uint8_t flags)
 {
+    if (read->statement != stream->statement) {
+        stream->statement = read->statement;
+        stream->plateau = 0;
+    }
     bool equal = reads_ahead == stream->stall.reads_ahead && !(flags & WAKE_AFTER_HITS);
     stream->equal_stalls = equal ? stream->equal_stalls + 1 : 0;
 
@@ -73,7 +77,10 @@ static void find_plateau(struct stream *stream, const struct read *read, uint32_
      * one whose two reads always finish together, and a limit of 2 is likelier than such a batch.
      */
     bool slides = read->symptoms.before.reads < stream->at_stall.reads;
-    bool tiny = reads_ahead <= 2 && read->symptoms.blocks == 1;
+    bool next_block =
+        read->symptoms.blocks == 1 && read->symptoms.before.reads <= stream->at_stall.reads;
+    stream->single_block_stalls = next_block ? stream->single_block_stalls + 1 : 0;
+    bool tiny = reads_ahead <= 2 && stream->single_block_stalls > EQUAL_STALLS_AT_PLATEAU;
     if (stream->equal_stalls >= EQUAL_STALLS_AT_PLATEAU &&
         (slides || tiny || flags & WAKE_IN_MAINTENANCE))
         stream->plateau = reads_ahead;

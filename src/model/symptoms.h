@@ -4,6 +4,7 @@
 #include "tally.h"
 
 struct backend;
+struct entry;
 struct model;
 struct read;
 
@@ -40,6 +41,8 @@ struct stream {
     struct stream_position at_stall; /* what had been submitted at the previous stall */
     struct stall_shape stall;        /* and its shape */
     uint32_t equal_stalls;           /* in a row since then, as far ahead and with no hits */
+    uint32_t single_block_stalls;    /* in a row, with no read left out */
+    const struct entry *statement;   /* of the previous stall; only ever compared */
     bool stall_was_among_hits;
     bool ramping_up;
     uint32_t plateau;        /* reads ahead at a ceiling that no known setting explains, or 0 */

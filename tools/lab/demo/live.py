@@ -15,7 +15,7 @@ _COPY_BLOCKS = 10_000
 _WORKLOAD_BY_TABLE = {
     "healthy": Workload(CPU_BOUND_SCAN.sql.replace("FROM t", "FROM healthy")),
     "t": index_scan("rnd"),
-    "yielding": stream_scan("random", relation="yielding", batch_blocks=7, cpu_us=20),
+    "yielding": stream_scan("ascending", relation="yielding", batch_blocks=7, cpu_us=20),
 }
 
 

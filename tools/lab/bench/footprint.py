@@ -19,6 +19,7 @@ from ..cluster import Cluster
 from ..commands import Argument, run
 from ..demo.pgiotop import PGIOTOP
 from ..server import Setting
+from .keys import time_keys
 from .overhead import cpu_ns
 from .replays import time_replays
 from .workloads import FROM_PAGE_CACHE, cached_file, endless_fio
@@ -100,6 +101,7 @@ def highest_rate(seconds: int) -> None:
             rate = report["total"]["reads"] / report["window_ms"] * 1000
             print(f"  {name:16}{rate:10,.0f} reads/s,"
                   f" {report['lost_events']} events lost, {share:.0%} of a core")
+        print(f"  {'keys':16}{time_keys(fio.pid, min(seconds, 10))}")
 
 
 def start_up(seconds: int) -> None:
@@ -138,6 +140,7 @@ def thousand_backends(seconds: int) -> None:
                 share, resident_mib = _follow(pid, min(seconds, 10))
             print(f"  {name:16}{share * 1000:6.1f} ms, with that second's events;"
                   f" {resident_mib[-1]:.1f} MiB resident")
+        print(f"  {'keys':16}{time_keys(cluster.pid, min(seconds, 10))}")
 
 
 MEASUREMENTS: dict[str, Callable[[int], None]] = {

@@ -6,8 +6,8 @@
 
 #include <stdio.h>
 
-#define FOR_EACH_METRIC(metric)                                                                    \
-    for (const struct metric *metric = metrics; (metric) < metrics + METRIC_COUNT; (metric)++)
+#define FOR_EACH_METRIC(each)                                                                      \
+    for (const struct metric *(each) = metrics; (each) < metrics + METRIC_COUNT; (each)++)
 
 struct field_text {
     char text[32];

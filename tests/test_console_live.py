@@ -67,10 +67,29 @@ def test_a_baseline_shows_the_effect_of_a_set(terminals, clusters):
     terminal.wait_for("1→32 effective_io_concurrency")
     terminal.wait_for("^ +32│╌ effective_io_concurrency")
     terminal.press("B", "3", "Home")
-    terminal.wait_for(r"^> +\d+\.\dk .* \d+/\d+$")
+    terminal.wait_for(r"^> +~?\d+\.\dk .* \d+/\d+$")
     terminal.press("4")
-    terminal.wait_for(r"^[> ] +\d+\.\dk .* io worker \d+$")
-    terminal.wait_for(r"^[> ] +\d+\.\dk .* device \d+:\d+$")
+    terminal.wait_for(r"^[> ] +~?\d+\.\dk .* io worker \d+$")
+    terminal.wait_for(r"^[> ] +~?\d+\.\dk .* device \d+:\d+$")
+
+
+def test_the_timeline_pans_over_reads_since_the_last_interval(terminals, cluster):
+    session = cluster.connect()
+    cluster.evict("t")
+    terminal = terminals()
+    terminal.start(PGIOTOP, "-p", session.pid, "-i", 600)
+    terminal.wait_for(r"LIVE .* cost \d")
+    session.run(BITMAP_SCAN)
+
+    def shows_the_reads(text):
+        terminal.press("C-l")  # nothing else redraws the screen before the next interval
+        return "stall│" in text
+    terminal.wait_until(shows_the_reads)
+    terminal.press("Space", "Enter", "z" * 20)
+    axis = r"\(10us a column\)(?:.*\n)+stall│.*\n +(\d:\d\d\.\d{4}) (?:.*\n)+.*Esc Back"
+    first_time = terminal.wait_for(axis)[1]
+    terminal.press(*["Left"] * 20)  # well past what a half-drawn, coarser axis could have shown
+    terminal.wait_until(lambda text: (found := re.search(axis, text)) and found[1] < first_time)
 
 
 def test_figures_stay_when_the_backend_exits(terminals, cluster):

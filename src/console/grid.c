@@ -177,8 +177,8 @@ static void draw_row(const struct console *console, struct area lines, size_t in
         struct area top = cut_top(&cell, 1);
         draw_cell(console, top, column, &figures);
         /* In reverse video a low bar would read as a high one. */
-        if (selected && column->kind != COLUMN_SPARKLINE)
-            restyle_line(top, STYLE_CHOSEN);
+        if (selected)
+            restyle_line(column->kind == COLUMN_SPARKLINE ? cut_left(&top, 1) : top, STYLE_CHOSEN);
         if (cell.height > 0)
             draw_change(cell, column, &figures, &before);
     }

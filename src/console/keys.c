@@ -167,10 +167,10 @@ struct binding {
     unsigned places;
     void (*act)(struct console *console, int argument);
     int argument;
-    const char *help;
-    const char *bar_label; /* NULL to leave it off the key bar */
     int bar_rank;          /* as the screen narrows, the highest goes first */
-    const char *section;   /* starts one in the help */
+    const char *bar_label; /* NULL to leave it off the key bar */
+    const char *help;
+    const char *section; /* starts one in the help */
 };
 
 #define LAST_BAR_RANK 12
@@ -260,9 +260,8 @@ static const struct {
 };
 /* clang-format on */
 
-#define FOR_EACH_BINDING(binding)                                                                  \
-    for (const struct binding *binding = bindings; (binding) < bindings + LENGTH_OF(bindings);     \
-         (binding)++)
+#define FOR_EACH_BINDING(each)                                                                     \
+    for (const struct binding *(each) = bindings; (each) < bindings + LENGTH_OF(bindings); (each)++)
 
 static struct short_text name_of_key(int key)
 {

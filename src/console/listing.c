@@ -19,18 +19,20 @@ void listing_free(struct listing *listing)
 }
 
 static size_t count_rows(const struct view *view, const struct snapshot *snapshot,
-                         struct rows lists[2])
+                         const struct rows *lists[2])
 {
+    static const struct rows none;
     for (size_t i = 0; i < 2; i++) {
         const void *list = (const char *)snapshot + view->row_lists[i];
-        lists[i] = view->row_lists[i] ? *(const struct rows *)list : (struct rows){0};
+        lists[i] = view->row_lists[i] ? list : &none;
     }
-    return lists[0].count + lists[1].count;
+    return lists[0]->count + lists[1]->count;
 }
 
-static const struct row *row_at(const struct rows lists[2], size_t index)
+static const struct row *row_at(const struct rows *const lists[2], size_t index)
 {
-    return index < lists[0].count ? lists[0].items[index] : lists[1].items[index - lists[0].count];
+    return index < lists[0]->count ? lists[0]->items[index]
+                                   : lists[1]->items[index - lists[0]->count];
 }
 
 static bool matches(const struct row *row, const char *filter)
@@ -85,9 +87,10 @@ static int compare_lines(const void *first, const void *second, void *direction)
 {
     const struct line *a = first, *b = second;
     int order = COMPARE(!!isnan(a->number), !!isnan(b->number));
-    if (order == 0)
-        order = *(int *)direction *
-                (a->text && b->text ? strcasecmp(a->text, b->text) : COMPARE(a->number, b->number));
+    if (order == 0) {
+        order = a->text && b->text ? strcasecmp(a->text, b->text) : COMPARE(a->number, b->number);
+        order *= *(int *)direction;
+    }
     if (order == 0)
         order = COMPARE(b->row->last_active_ns, a->row->last_active_ns);
     return order ? order : COMPARE(a->order, b->order);
@@ -113,7 +116,7 @@ static void follow_choice(struct listing *listing)
 void listing_update(struct listing *listing, const struct snapshot *snapshot,
                     const struct perspective *perspective, bool active_only)
 {
-    struct rows lists[2];
+    const struct rows *lists[2];
     listing->row_count = count_rows(listing->view, snapshot, lists);
     listing->lines = xresize(listing->lines, listing->row_count, sizeof(*listing->lines));
     listing->count = 0;
@@ -162,7 +165,7 @@ const struct row *listing_chosen_row(const struct listing *listing, const struct
     if (listing->count > 0 && listing->lines[listing->selected].key == listing->chosen_key)
         return listing->lines[listing->selected].row;
 
-    struct rows lists[2];
+    const struct rows *lists[2];
     for (size_t i = count_rows(listing->view, snapshot, lists); i-- > 0;) {
         if (row_key(row_at(lists, i)) == listing->chosen_key)
             return row_at(lists, i);

@@ -10,6 +10,7 @@ struct timeline_window {
     uint64_t column_ns;
     uint64_t end_ns;
     int columns;
+    uint64_t present_ns; /* live, events run ahead of the interval that is on show */
 };
 
 /* A page that is longer than the screen. */

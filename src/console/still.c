@@ -3,7 +3,7 @@
 #include "table.h"
 
 struct row_copy {
-    const struct row *original; /* only a key: it may have been retired since */
+    uintptr_t original; /* the address of a row that may have been retired since */
     struct row row;
     char *backend_type;
     UT_hash_handle hh;
@@ -29,8 +29,9 @@ static struct row_history *copy_history(const struct row_history *original)
 
 static struct row *find_copy(const struct still *still, const struct row *original)
 {
+    uintptr_t address = (uintptr_t)original;
     struct row_copy *copy;
-    TABLE_FIND(still->copies, original, copy);
+    TABLE_FIND(still->copies, address, copy);
     return copy ? &copy->row : NULL;
 }
 
@@ -55,7 +56,7 @@ static void copy_row(void *context, struct row *original)
         if (original->server == still->snapshot.servers[i])
             row->server = &still->servers[i];
     }
-    copy->original = original;
+    copy->original = (uintptr_t)original;
     TABLE_ADD(still->copies, original, copy);
 }
 

@@ -29,7 +29,7 @@ void timeline_pan(struct console *console, int direction)
     uint64_t end_ns = direction > 0 ? drawn->end_ns + step_ns : excess(drawn->end_ns, step_ns);
     if (end_ns > snapshot->window.head.time_ns)
         console->wanted_window = (struct timeline_window){
-            .column_ns = drawn->column_ns, .end_ns = end_ns < snapshot->now_ns ? end_ns : 0};
+            .column_ns = drawn->column_ns, .end_ns = end_ns < drawn->present_ns ? end_ns : 0};
 }
 
 /* Unless told otherwise, shows the latest burst of reads, however long ago it ended. */
@@ -39,6 +39,7 @@ static struct timeline_window choose_window(const struct console *console,
     struct timeline_window window = console->wanted_window;
     uint64_t now_ns = console_snapshot(console)->now_ns;
     window.columns = columns;
+    window.present_ns = MAX(now_ns, timeline->latest_ns);
     if (window.column_ns == 0) {
         uint64_t burst_ns = excess(timeline->latest_ns, timeline->burst_began_ns);
         window.column_ns = TIMELINE_FINEST_NS;
@@ -51,7 +52,7 @@ static struct timeline_window choose_window(const struct console *console,
         window.end_ns = MAX(timeline->latest_ns, MIN(now_ns, timeline->latest_ns + margin_ns));
         window.end_ns = roundup(window.end_ns, window.column_ns);
         /* A column that is not over yet would show a drop that is not there. */
-        if (window.end_ns > MAX(now_ns, timeline->latest_ns))
+        if (window.end_ns > window.present_ns)
             window.end_ns -= window.column_ns;
     }
     window.end_ns -= window.end_ns % window.column_ns;
@@ -69,11 +70,10 @@ static int64_t column_start_ns(const struct timeline_window *window,
 static void take_samples(const struct timeline *timeline, const struct timeline_window *window,
                          const struct snapshot *snapshot, struct timeline_sample *samples)
 {
-    uint64_t known_until_ns = MAX(snapshot->now_ns, timeline->latest_ns);
     for (int column = 0; column < window->columns; column++) {
         int64_t start_ns = column_start_ns(window, snapshot, column);
         uint64_t from_ns = snapshot->window.head.time_ns + (uint64_t)start_ns;
-        samples[column] = start_ns < 0 || from_ns >= known_until_ns
+        samples[column] = start_ns < 0 || from_ns >= window->present_ns
                               ? (struct timeline_sample){.depth = NAN}
                               : timeline_sample(timeline, from_ns, window->column_ns);
     }

@@ -33,14 +33,24 @@ def boot(request, tmp_path_factory):
     program, sysroot = Path(PGIOTOP), Path("/")
     if kernel.architecture == ARM64:
         program, sysroot = cross_build(ARM64, tmp_path_factory.mktemp("arm64")), sysroot_for(ARM64)
-    return lambda options="": Guest(kernel, program, sysroot, options)
+
+    @contextmanager
+    def booted(options=""):
+        with Guest(kernel, program, sysroot, options) as guest:
+            if int(guest.release.split(".")[0]) >= 7:
+                # These skip a probe on a CPU while a task is preempted inside it, and emulation
+                # makes that common. Tasks of one real-time priority do not preempt each other.
+                guest.run("chrt --fifo --pid 1 $$")
+            yield guest
+            assert "Call Trace" not in guest.console and "Oops" not in guest.console
+
+    return booted
 
 
 @pytest.fixture(scope="class")
 def guest(boot):
     with boot() as guest:
         yield guest
-        assert "Call Trace" not in guest.console
 
 
 @contextmanager
@@ -59,6 +69,17 @@ def reporting(guest, arguments, prefix=""):
         window.output = guest.run(
             "echo >/tmp/stop; wait $observer && cat /tmp/report || { cat /tmp/remarks; false; }")
     assert window["lost_events"] == 0
+
+
+@contextmanager
+def hiding(guest, tracepoint):
+    """Renames it in the BTF that programs see."""
+    rename = f"s/btf_trace_{tracepoint}/btf_trace_{tracepoint.upper()}/"
+    guest.run(f"sed {rename} {BTF} >/tmp/btf && mount --bind /tmp/btf {BTF}")
+    try:
+        yield
+    finally:
+        guest.run(f"umount {BTF}")
 
 
 def serve(guest, io_method, direct=True, target=""):
@@ -178,17 +199,41 @@ class TestOrdinaryBoot:
         window, from_disk = observe_scans(guest, session, MIXED_SCANS, f"-p {session.pid}")
         assert window["total"]["device_bytes"] in (from_disk, None)
 
-    def test_missing_hook_costs_only_its_columns(self, guest):
+    def test_missing_block_hook_costs_only_its_columns(self, guest):
         session = serve(guest, "io_uring")
-        rename = "s/btf_trace_block_rq_complete/btf_trace_block_rq_vanished/"
-        guest.run(f"sed {rename} {BTF} >/tmp/btf && mount --bind /tmp/btf {BTF}")
-        try:
+        with hiding(guest, "block_rq_complete"):
             window, _ = observe_scans(guest, session, MIXED_SCANS, f"-p {session.pid}")
-        finally:
-            guest.run(f"umount {BTF}")
         total = window["total"]
         assert {total[name] for name in total if name.startswith("device_")} == {None}
         assert total["stalls"] > 0 and total["depth_max"] > 0 and total["latency_p50_us"] > 0
+
+    @pytest.mark.slow
+    def test_missing_io_uring_hook_costs_only_that_method(self, guest):
+        with hiding(guest, "io_uring_complete"):
+            session = serve(guest, "io_uring")
+            session.explain(SEQ_SCAN)
+            evict(session)
+            with reporting(guest, f"-p {session.pid}") as window:
+                plan = session.explain(SEQ_SCAN)
+            row = window.backend(session.pid)
+            assert row["reads"] is None and row["unknown"]["reads"]
+            assert row["blocks_read"] == blocks_of(plan, "Read") and row["active_ms"] > 0
+
+            session = serve(guest, "worker")
+            observe_scans(guest, session, MIXED_SCANS, f"-p {session.pid}")
+
+    @pytest.mark.slow
+    def test_missing_signal_hook_costs_no_column(self, guest):
+        session = serve(guest, "worker")
+        with hiding(guest, "signal_generate"):
+            assert "missing signal" in guest.run(f"pgiotop check -D {guest.pgdata}")
+            window, _ = observe_scans(guest, session, MIXED_SCANS, f"-p {session.pid}")
+        assert window["total"]["stalls"] > 0
+
+    @pytest.mark.slow
+    def test_missing_scheduler_hook_is_named(self, guest):
+        with hiding(guest, "sched_switch"):
+            assert "scheduler's tracepoints" in guest.run("pgiotop report -p $$ -n 1", status=1)
 
     def test_missing_btf_is_named(self, guest):
         guest.run("mount -t tmpfs none /sys/kernel/btf")
@@ -203,7 +248,6 @@ def test_lockdown_is_named(boot):
         assert "lockdown (confidentiality" in guest.run("pgiotop report -p $$ -n 1", status=1)
         guest.run("umount /sys/kernel/security")  # as in a container
         assert "lockdown (confidentiality" in guest.run("pgiotop check", status=1)
-        assert "Call Trace" not in guest.console
 
 
 @pytest.mark.slow

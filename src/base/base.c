@@ -54,9 +54,8 @@ char *xformat(const char *format, ...)
 
 void copy_text(char *to, size_t capacity, const char *text)
 {
-    size_t length = MIN(strlen(text), capacity - 1);
-    memcpy(to, text, length);
-    memset(to + length, 0, capacity - length);
+    memset(to, 0, capacity);
+    snprintf(to, capacity, "%.*s", (int)capacity - 1, text);
 }
 
 /* Takes the line over. It may quote a path or a server's words, so controls are masked. */

@@ -20,6 +20,7 @@ static bool is_trusted(uid_t owner)
 }
 
 /* Takes the descriptor over. Follows only the links that root or the user made. */
+/* NOLINTNEXTLINE(misc-no-recursion): links_left bounds it */
 static int descend(int directory, char *path, int links_left)
 {
     if (path[0] == '/') {

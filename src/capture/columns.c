@@ -141,21 +141,35 @@ static size_t pack_column(const uint64_t *errors, size_t count, size_t stride, u
 }
 
 /* Returns where the next one starts, or NULL. */
+static inline const uint8_t *unpack_number(uint64_t *number, const uint8_t *at, const uint8_t *end)
+{
+    /* Most take one byte or two, at random, so a branch between those would cost the most. */
+    if (end - at >= 2 && !(at[0] & at[1] & 0x80)) {
+        unsigned has_second = at[0] >> 7;
+        *number = (at[0] & 0x7f) | (at[1] * has_second) << 7;
+        return at + 1 + has_second;
+    }
+    *number = 0;
+    for (unsigned place = 0; at < end && place < 64; place += 7) {
+        *number |= (uint64_t)(*at & 0x7f) << place;
+        if (!(*at++ & 0x80))
+            return at;
+    }
+    return NULL;
+}
+
+/* Likewise. */
 static const uint8_t *unpack_column(uint64_t *errors, size_t count, size_t stride,
                                     const uint8_t *at, const uint8_t *end)
 {
     if (at == end || *at > ALL_ZEROS)
         return NULL;
     unsigned shift = *at++;
-    for (size_t i = 0; shift != ALL_ZEROS && i < count; i++) {
-        uint64_t zigzag = 0;
-        unsigned place = 0;
-        do {
-            if (at == end || place >= 64)
-                return NULL;
-            zigzag |= (uint64_t)(*at & 0x7f) << place;
-            place += 7;
-        } while (*at++ & 0x80);
+    if (shift == ALL_ZEROS)
+        return at;
+    for (size_t i = 0; at && i < count; i++) {
+        uint64_t zigzag;
+        at = unpack_number(&zigzag, at, end);
         errors[i * stride] = (zigzag >> 1 ^ -(zigzag & 1)) << shift;
     }
     return at;

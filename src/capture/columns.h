@@ -23,4 +23,4 @@ bool columns_are_packed(const void *frame, size_t bytes);
 
 /* Fills at most CAPTURE_FRAME_BYTES of records. Returns how many bytes, or -1 if it is malformed.
  */
-ssize_t columns_unpack(struct columns *columns, const void *frame, size_t bytes, void *records);
+ssize_t columns_unpack(struct columns *columns, const void *packed, size_t bytes, void *records);

@@ -203,11 +203,11 @@ static int open_file(struct reader *reader)
 
 static int send_window(struct reader *reader)
 {
-    struct record *record;
+    struct record *record = NULL;
     enum outcome outcome = next_record(reader, &record);
     if (outcome == CUT_SHORT)
         return fail("%s was cut short before its first figures", reader->path);
-    if (outcome == DAMAGED || record->type != RECORD_WINDOW || record->time_ns > INT64_MAX)
+    if (!record || record->type != RECORD_WINDOW || record->time_ns > INT64_MAX)
         return fail("%s is damaged", reader->path);
     reader->start_ns = reader->latest_ns = record->time_ns;
     record_send(&reader->sink, record);

@@ -27,13 +27,21 @@ static void unindex_entry(struct row_table *table, struct entry *entry)
     if (entry->in_table && table->by_key)
         HASH_DEL(table->by_key, entry);
     entry->in_table = false;
+    table->latest = NULL;
 }
 
-static struct entry *find_entry(struct row_table *table, struct row_key key)
+static struct entry *search_table(struct row_table *table, struct row_key key)
 {
-    struct entry *entry;
-    TABLE_FIND(table->by_key, key, entry);
-    return entry;
+    TABLE_FIND(table->by_key, key, table->latest);
+    return table->latest;
+}
+
+/* Records come in runs for the same row. */
+static inline struct entry *find_entry(struct row_table *table, struct row_key key)
+{
+    struct entry *latest = table->latest;
+    bool same = latest && latest->key.id == key.id && latest->key.server == key.server;
+    return same ? latest : search_table(table, key);
 }
 
 static struct entry *find_or_add_entry(struct row_table *table, struct row_key key)
@@ -68,10 +76,7 @@ void rows_init(struct model *model)
 
 struct backend *rows_find_backend(struct model *model, uint32_t pid)
 {
-    if (!model->latest_backend || model->latest_backend->entry.row.pid != pid)
-        model->latest_backend =
-            (struct backend *)find_entry(&model->backends, (struct row_key){.id = pid});
-    return model->latest_backend;
+    return (struct backend *)find_entry(&model->backends, (struct row_key){.id = pid});
 }
 
 static struct backend *new_backend(struct model *model)
@@ -101,7 +106,7 @@ struct backend *rows_add_backend(struct model *model, uint32_t pid, bool listed,
         append(&model->snapshot.backends, &backend->entry.row);
     if (io_worker)
         append(&model->snapshot.workers, &backend->entry.row);
-    return model->latest_backend = backend;
+    return backend;
 }
 
 struct entry *rows_find_statement(struct model *model, uint64_t statement_id)
@@ -213,7 +218,6 @@ void rows_fold_exited_backends(struct model *model)
     drop_folded(processes);
     drop_folded(&model->snapshot.backends);
     drop_folded(&model->snapshot.workers);
-    model->latest_backend = NULL;
     for (size_t i = 0; i < count; i++) {
         reads_forget(model, (struct backend *)folded[i]);
         unindex_entry(&model->backends, folded[i]);

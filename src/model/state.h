@@ -85,7 +85,7 @@ struct backend {
     struct sample_record sample; /* the latest, with totals as far as they have been charged */
     uint64_t first_seen_ns;
 
-    struct read *reads; /* by id */
+    struct read *reads;                      /* by id */
     struct read *in_flight;
     uint32_t depth;
     uint64_t depth_since_ns;
@@ -102,6 +102,7 @@ struct backend {
 
 struct row_table {
     struct entry *by_key;
+    struct entry *latest; /* to be found */
     struct entry *other;
     struct rows *rows;
     enum row_kind kind;
@@ -118,7 +119,6 @@ struct model {
     struct entry nowhere; /* takes what has no statement or relation, to spare a test each time */
     struct rows processes;
     struct row_table backends, statements, relations, devices;
-    struct backend *latest_backend;
 
     struct worker_pool pools[MAX_SERVERS];
 

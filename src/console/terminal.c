@@ -161,6 +161,8 @@ static bool follow_resize(void)
     struct winsize size;
     if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 0 && size.ws_col > 0)
         resize_term(size.ws_row, size.ws_col);
+    /* After Ctrl-Z, ncurses leaves the arrows' mode off until it next reads a key. */
+    keypad(stdscr, TRUE);
     canvas_repaint();
     return true;
 }

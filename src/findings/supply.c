@@ -31,10 +31,13 @@ static bool is_throttled(const struct inquiry *inquiry)
     return symptoms->gauged_reads == 0 && mean_service_ns(inquiry) > OVERLOADED_NS;
 }
 
+/* For most reads or, as when another load comes and goes, by a great deal for many. */
 static bool has_latency_grown(const struct inquiry *inquiry)
 {
     const struct symptoms *symptoms = inquiry->symptoms;
-    return symptoms->slowed_reads > symptoms->gauged_reads / 2;
+    double slowed = ratio(symptoms->slowed_reads, symptoms->gauged_reads);
+    double low_depth_ns = ratio(symptoms->low_depth_ns, symptoms->gauged_reads);
+    return slowed > 0.5 || (slowed > 0.25 && mean_service_ns(inquiry) > 10 * low_depth_ns);
 }
 
 /*

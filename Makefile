@@ -16,6 +16,8 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-unused-parameter $(WERROR)
 PACKAGE_FLAGS := $(patsubst -I%,-isystem %,$(filter -I%,$(shell $(PKG_CONFIG) --cflags $(PACKAGES))))
 HOST_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude -isystem $(BUILD) $(PACKAGE_FLAGS) $(WARNINGS)
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(ARCH) -I. -Iinclude $(WARNINGS)
+# By the variable's name, so that the rules hold however BUILD is spelled next time.
+DEPENDENCY_FLAGS = -MP -MT '$$(BUILD)/$(<:.c=.o)'
 LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lpg_query -lm -pthread
 
 SOURCES := $(wildcard src/*.c src/*/*.c)
@@ -41,7 +43,7 @@ $(BUILD)/pgiotop: $(OBJECTS)
 $(BUILD)/%.bpf.o: %.bpf.c
 	@echo "  BPF   $<"
 	@mkdir -p $(@D)
-	$(Q)$(CLANG) $(BPF_FLAGS) -fdebug-prefix-map=$(CURDIR)=. -MD -MP -c -o $@ $<
+	$(Q)$(CLANG) $(BPF_FLAGS) -fdebug-prefix-map=$(CURDIR)=. -MD $(DEPENDENCY_FLAGS) -c -o $@ $<
 
 $(SKELETON): $(BPF_OBJECTS)
 	@echo "  SKEL  $@"
@@ -53,7 +55,7 @@ $(filter $(BUILD)/src/live/%,$(OBJECTS)): $(SKELETON)
 $(BUILD)/%.o: %.c
 	@echo "  CC    $<"
 	@mkdir -p $(@D)
-	$(Q)$(CC) $(HOST_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+	$(Q)$(CC) $(HOST_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD $(DEPENDENCY_FLAGS) -c -o $@ $<
 
 # From an archive, a test takes only the modules that it uses.
 $(BUILD)/modules.a: $(filter-out %/main.o,$(OBJECTS))

@@ -7,16 +7,16 @@ from pathlib import Path
 
 import pytest
 
-from captures import ON_OTHERS_READ, SYNCHRONOUS, Capture, frame
-from observe import PGIOTOP
+from captures import HEADER, ON_OTHERS_READ, SYNCHRONOUS, Capture, frame
+from observe import PGIOTOP, pgiotop
 
 SOURCE = Path(__file__).resolve().parents[1]
 BUILD = Path(PGIOTOP).parent
 COMMAND_LINES = 16
-ALREADY_PACKED = 0x80
+ALREADY_COMPRESSED = 0x80
 
 
-def capture_seeds(directory):
+def example_records(tick=0.6):
     capture = Capture()
     capture.server(io_method="worker")
     capture.name(16384, "public.t")
@@ -30,9 +30,24 @@ def capture_seeds(directory):
     helper.stall(0.35, 0.4, ON_OTHERS_READ, owner_pid=101)
     helper.exit(0.5)
     capture.loss(0.95, 3)
-    records = b"".join(capture.records(duration=1.2, tick=0.6))
-    return [bytes([ALREADY_PACKED]) + frame(records),
+    return b"".join(capture.records(duration=1.2, tick=tick))
+
+
+def in_columns(directory):
+    """The records as pgiotop packs them, uncompressed. With one tick they stay one frame."""
+    (directory / "plain").write_bytes(HEADER + frame(example_records(tick=1.2)))
+    pgiotop("record", "-r", directory / "plain", "-o", directory / "packed")
+    return subprocess.check_output(["zstd", "-dcq", directory / "packed"])
+
+
+def capture_seeds(directory):
+    records = example_records()
+    return [bytes([ALREADY_COMPRESSED]) + frame(records), b"\0" + in_columns(directory),
             *(bytes([choice]) + records for choice in range(COMMAND_LINES))]
+
+
+def column_seeds(directory):
+    return [example_records(), in_columns(directory)]
 
 
 def with_unterminated_names(program, image):
@@ -64,6 +79,10 @@ def usdt_seeds(directory):
             b"-4@x3 8@[sp] 4@[x19, 8] 1@12"]
 
 
+def file_name_seeds(directory):
+    return [b"16384", b"t3_16385_fsm.2"]
+
+
 def option_seeds(directory):
     return [b"250ms", b"1.5 Minutes", b"101, 102", b"Backends "]
 
@@ -71,8 +90,10 @@ def option_seeds(directory):
 # With the runs of a brief test: a count does the same work on a busy machine as on a quiet one.
 TARGETS = {
     "capture": (capture_seeds, 500),
+    "columns": (column_seeds, 1000),
     "binary": (binary_seeds, 3000),
     "usdt_arguments": (usdt_seeds, 10000),
+    "file_names": (file_name_seeds, 10000),
     "literals": (text_seeds, 3000),
     "inert_text": (text_seeds, 10000),
     "option_values": (option_seeds, 5000),

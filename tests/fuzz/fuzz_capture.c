@@ -1,7 +1,7 @@
 /*
  * A capture through the reader, the model, the findings and every output. The first byte picks the
- * command line. The rest is records, which are packed here because no mutation would pass the
- * checksum, unless that byte says that they are packed already.
+ * command line. The rest is records, which are compressed here because no mutation would pass the
+ * checksum, unless that byte says that they are so already.
  */
 #include "capture.h"
 #include "commands.h"
@@ -11,7 +11,7 @@
 #include <stdio.h>
 #include <zstd.h>
 
-#define ALREADY_PACKED 0x80
+#define ALREADY_COMPRESSED 0x80
 #define MAX_WORDS 16
 
 static const char *const command_lines[] = {
@@ -63,7 +63,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
         return 0;
     static const struct capture_header header = CAPTURE_HEADER;
     int fd = file_of(&header, sizeof(header));
-    (data[0] & ALREADY_PACKED ? append : append_frame)(fd, data + 1, bytes - 1);
+    (data[0] & ALREADY_COMPRESSED ? append : append_frame)(fd, data + 1, bytes - 1);
     char *path = xformat("/proc/self/fd/%d", fd);
     run(command_lines[data[0] % LENGTH_OF(command_lines)], path);
     free(path);

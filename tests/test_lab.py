@@ -124,7 +124,9 @@ def test_signal_in_mid_statement_leaves_nothing_behind(stop_signal):
                "with lab.Cluster() as cluster:\n"
                "    print(cluster.pid, cluster.directory, flush=True)\n"
                "    cluster.connect().run('SELECT pg_sleep(60)')\n")
-    with subprocess.Popen([sys.executable, "-c", program], cwd=Path(lab.__file__).parents[1],
+    # A shell's background job inherits an ignored SIGINT.
+    with subprocess.Popen(["env", "--default-signal", sys.executable, "-c", program],
+                          cwd=Path(lab.__file__).parents[1],
                           stdout=subprocess.PIPE, text=True) as process:
         pid, directory = process.stdout.readline().split()
         process.send_signal(stop_signal)

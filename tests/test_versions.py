@@ -1,8 +1,9 @@
-"""Other major versions, and patched builds with and without DWARF."""
+"""Other major versions, and patched builds: with DWARF, without it, and not PIE."""
 
 import pytest
 
 from lab import BITMAP_SCAN, SEQ_SCAN, Cluster, index_scan
+from lab.commands import run
 from observe import blocks_of, make_cold, pgiotop, prepare, reads_of, reporting
 
 
@@ -70,7 +71,7 @@ def test_clusters_of_different_versions_share_the_host(clusters):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("method", ["io_uring", "worker", "sync"])
-@pytest.mark.parametrize("build", ["18-patched", "18-patched-stripped"])
+@pytest.mark.parametrize("build", ["18-patched", "18-patched-stripped", "18-patched-not-pie"])
 def test_a_patched_build_gives_right_figures_or_none(build, method):
     with Cluster(build, {"io_method": method}) as cluster:
         session = prepare(cluster, BITMAP_SCAN, effective_io_concurrency=1)
@@ -81,9 +82,11 @@ def test_a_patched_build_gives_right_figures_or_none(build, method):
             plans = [session.explain(index_scan("rnd", 100)), session.explain(BITMAP_SCAN)]
         counted = session.io() - before
         has_dwarf = "from the binary's DWARF" in pgiotop("check", "-p", cluster.pid).stdout
+        elf_header = run("readelf", "--file-header", f"/proc/{cluster.pid}/exe")
 
     row = window.backend(session.pid)
-    assert has_dwarf == (build == "18-patched")
+    assert ("EXEC (Executable file)" in elf_header) == build.endswith("not-pie")
+    assert has_dwarf != build.endswith("stripped")
     assert row["blocks_read"] == sum(blocks_of(plan)[1] for plan in plans)
     if has_dwarf or method != "worker":
         assert reads_of(row) == counted
@@ -91,5 +94,6 @@ def test_a_patched_build_gives_right_figures_or_none(build, method):
         assert row["reads"] is None and "build it with -g" in row["unknown"]["reads"]
     if has_dwarf:
         assert row["stalls"] > 0 and row["lookahead_avg"] is not None
+        assert window.statement("WHERE m IN")["calls"] == 1
     else:
         assert row["stalls"] is None and "build it with -g" in row["unknown"]["stalls"]

@@ -95,12 +95,12 @@ def _patched() -> Build:
     )
 
 
-def _objcopied(name: str, original: Build, objcopy_option: str) -> Build:
+def _objcopied(name: str, original: Build, objcopy_option: str, source: str = "postgres") -> Build:
     def copy(root: Path) -> None:
         run("cp", "--archive", "--link", f"{original.root}/.", root)
         postgres = replace(original, root=root).postgres
         postgres.unlink()
-        run("objcopy", objcopy_option, original.postgres, postgres)
+        run("objcopy", objcopy_option, original.postgres.with_name(source), postgres)
 
     root = cached(f"root-{name}", (original.fingerprint, objcopy_option), copy)
     return replace(original, name=name, root=root)
@@ -135,6 +135,9 @@ _RECIPES: dict[str, Callable[[], Build]] = {
     ),
     "18-patched": _patched,
     "18-patched-stripped": lambda: _objcopied("18-patched-stripped", _patched(), "--strip-all"),
+    "18-patched-not-pie": lambda: _objcopied(
+        "18-patched-not-pie", _patched(), "--compress-debug-sections", source="postgres-not-pie"
+    ),
     "pg_config": _from_pg_config,
 }
 

@@ -26,4 +26,9 @@ make -s -j"$(nproc)"
 for part in . contrib/pg_buffercache contrib/pg_prewarm; do
     make -s -C $part install
 done
+
+# The same server again, at a fixed address.
+rm src/backend/postgres
+make -s -C src/backend postgres LDFLAGS_EX=-no-pie
+cp src/backend/postgres /usr/local/pgsql/bin/postgres-not-pie
 rm -rf /tmp/source

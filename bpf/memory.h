@@ -7,13 +7,17 @@
 
 #include "state.h"
 
+#ifdef FROM_ANOTHER_TASK
+static const bool from_another_task = true;
+#else
+static const bool from_another_task = false;
+#endif
+
 INLINE bool read_memory(struct task_struct *task, void *to, __u64 bytes, __u64 address)
 {
-#ifdef FROM_ANOTHER_TASK
-    return bpf_copy_from_user_task(to, bytes, (void *)address, task, 0) == 0;
-#else
+    if (from_another_task)
+        return bpf_copy_from_user_task(to, bytes, (void *)address, task, 0) == 0;
     return bpf_probe_read_user(to, bytes, (void *)address) == 0;
-#endif
 }
 
 INLINE __u64 read_u64(struct task_struct *task, __u64 address)
@@ -47,13 +51,11 @@ INLINE bool read_struct(struct task_struct *task, struct scratch *scratch, __u64
 /* Returns the length with the terminator, or 0 or less. */
 INLINE long read_text(struct task_struct *task, struct scratch *scratch, __u64 address)
 {
-#ifdef FROM_ANOTHER_TASK
+    if (!from_another_task)
+        return bpf_probe_read_user_str(scratch->text, STATEMENT_TEXT_BYTES, (void *)address);
     if (!read_memory(task, scratch->text, STATEMENT_TEXT_BYTES, address))
         return 0;
     return bpf_probe_read_kernel_str(scratch->text, STATEMENT_TEXT_BYTES, scratch->text);
-#else
-    return bpf_probe_read_user_str(scratch->text, STATEMENT_TEXT_BYTES, (void *)address);
-#endif
 }
 
 /* NULL if the task was preempted inside a probe that has it. */

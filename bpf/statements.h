@@ -44,10 +44,8 @@ SHARED void announce_statement(struct process *self, struct task_struct *task,
     if (length < 0 || length > STATEMENT_TEXT_BYTES)
         length = 0;
     __u64 hash = hash_text(scratch, length);
-#ifndef FROM_ANOTHER_TASK
-    if (hash == self->statement_hash)
+    if (hash == self->statement_hash && !from_another_task)
         return;
-#endif
 
     __u64 now_ns = bpf_ktime_get_ns();
     if (self->has_boundary) {
@@ -63,10 +61,8 @@ SHARED void announce_statement(struct process *self, struct task_struct *task,
     scratch->sample.head.bytes = bytes;
     scratch->sample.statement_order = order;
     bool sent = send_bytes(self, &scratch->sample, bytes);
-#ifdef FROM_ANOTHER_TASK
-    sent = false; /* the task is left to announce its next statement, whatever that is */
-#endif
-    self->statement_hash = sent ? hash : 0;
+    /* After an iterator, the task is left to announce its next statement, whatever that is. */
+    self->statement_hash = sent && !from_another_task ? hash : 0;
 }
 
 /* The backend's entry in pg_stat_activity, for FIELD(). False if it is unknown or being written. */
@@ -94,16 +90,15 @@ SHARED __u32 follow_activity_entry(struct process *self, struct task_struct *tas
         return state;
 
     long length = read_text(task, scratch, FIELD(__u64, scratch, layout->entry_text));
-#ifdef FROM_ANOTHER_TASK
     /* Text that changed while it was read could show a literal without its quotes. */
-    if (read_int(task, self->entry_address + layout->entry_change_count) ==
-        FIELD(__s32, scratch, layout->entry_change_count))
-        announce_statement(self, task, scratch, length, started);
-#else
+    if (from_another_task && read_int(task, self->entry_address + layout->entry_change_count) !=
+                                 FIELD(__s32, scratch, layout->entry_change_count))
+        return state;
     announce_statement(self, task, scratch, length, started);
-    self->statement_order = started;
-    self->has_boundary = false;
-#endif
+    if (!from_another_task) {
+        self->statement_order = started;
+        self->has_boundary = false;
+    }
     return state;
 }
 

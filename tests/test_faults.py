@@ -84,17 +84,20 @@ def test_an_overrun_is_counted_and_the_totals_stay_exact(clusters, tmp_path, sto
         wait_for(lambda: "has exited" in window.remarks_so_far())
         size = capture.stat().st_size
         wait_for(lambda: capture.stat().st_size > size)
-        time.sleep(0.2)
+        later = session.explain(stream_scan("descending", blocks=5000))
 
     report = replay(capture)
     rows = {row["pid"]: row for row in report["backends"]}
     assert report["lost_events"] > 10000 and rows[session.pid]["partial"]
     assert reads_of(rows[session.pid]) == session.io() - before[0]
     assert reads_of(rows[leaver.pid]) == left_with - before[1]
-    assert (rows[session.pid]["blocks_hit"], rows[session.pid]["blocks_read"]) == blocks_of(plan)
+    assert [rows[session.pid]["blocks_hit"], rows[session.pid]["blocks_read"]] == [
+        first + second for first, second in zip(blocks_of(plan), blocks_of(later))]
     assert [finding["id"] for finding in report["findings"]] == ["insufficient-data"]
     series = csv_rows(pgiotop("export", "-r", capture, "-i", "0.01").stdout)
     assert sum(float(row["active_ms"]) for row in series) <= 1.5 * report["window_ms"]
+    recovered = [row for row in series if int(row["reads"])][-1]
+    assert recovered["partial"] == "0" and 1 <= int(recovered["depth_max"]) <= 4
 
 
 def test_when_the_backend_exits_pgiotop_says_so_and_finishes(cluster, tmp_path):
@@ -135,7 +138,7 @@ def test_a_closed_pipe_ends_it_quietly(sleeper):
 
 @pytest.mark.parametrize("command", ["export", "record"])
 def test_a_full_disk_leaves_a_valid_file(sleeper, tmp_path, command):
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=8k", "full", tmp_path], check=True)
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4k", "full", tmp_path], check=True)
     try:
         output = tmp_path / "output"
         result = pgiotop(command, "-p", sleeper, "-i", "0.01", "-o", output, status=1)

@@ -15,6 +15,11 @@
 
 #include "probes.h"
 
+#ifdef __clang_analyzer__
+/* It would take libbpf's own declaration, in a system header, for one that frees nothing. */
+#include <bpf/libbpf.h>
+#define bpf_object__destroy_skeleton(skeleton) free(skeleton)
+#endif
 #include <probes.skel.h>
 
 struct attachment {

@@ -60,7 +60,7 @@ static bool may_read_kernel_memory(void)
 {
     static const struct bpf_insn code[] = {
         {BPF_ALU64 | BPF_MOV | BPF_X, .dst_reg = BPF_REG_1, .src_reg = BPF_REG_10},
-        {BPF_ALU64 | BPF_ADD | BPF_K, .dst_reg = BPF_REG_1, .imm = -8},
+        {BPF_ALU64 | BPF_ADD, .dst_reg = BPF_REG_1, .imm = -8},
         {BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_2, .imm = 8},
         {BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_3, .imm = 0},
         {BPF_JMP | BPF_CALL, .imm = BPF_FUNC_probe_read_kernel},

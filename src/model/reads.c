@@ -74,6 +74,7 @@ static void leave_flight(struct model *model, struct backend *backend, struct re
     stalls_close_for_read(model, backend, read);
 }
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): it cannot follow uthash's deletion of the head */
 static void free_done_reads(struct backend *backend)
 {
     struct read *read, *next;
@@ -104,6 +105,7 @@ static struct read *claim_id(struct model *model, struct backend *backend, uint6
     TABLE_ADD(backend->reads, id, read);
     return read;
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */
 
 void reads_submit(struct model *model, struct backend *backend, const struct read_record *record)
 {

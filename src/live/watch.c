@@ -331,6 +331,17 @@ static bool attach_late(struct watch *watch, pid_t postmaster_pid)
     return false;
 }
 
+static bool is_being_watched(const struct watch *watch, const char *directory)
+{
+    for (unsigned i = 0; directory && i < watch->server_count; i++) {
+        const struct server_record *record = &watch->servers[i].record;
+        if (!(record->head.flags & SERVER_STOPPED) &&
+            strcmp(record->data_directory, directory) == 0)
+            return true;
+    }
+    return false;
+}
+
 /* Going through /proc takes tens of milliseconds when there are a thousand backends. */
 static void search_if_due(struct watch *watch, uint64_t now_ns)
 {
@@ -345,6 +356,8 @@ static void search_if_due(struct watch *watch, uint64_t now_ns)
 
     bool one_is_starting = false;
     for (size_t d = 0; d < watch->directory_count; d++) {
+        if (is_being_watched(watch, watch->directories[d]))
+            continue;
         size_t unreadable_count;
         struct selection found = select_postmasters(watch->directories[d], &unreadable_count);
         for (size_t i = 0; i < found.count; i++) {

@@ -57,8 +57,10 @@ TEMPORARY_COPY = ("CREATE TEMP TABLE copy WITH (fillfactor = 10) AS SELECT * FRO
 CASES = [
     Case("healthy", "slow-consumer", ASYNC, Run(BUSY_SCAN),
          {"workload": random_scan(blocks=3000), "session": concurrency(1)}),
-    Case("healthy", "slow-sequential", ALL, Run(CPU_BOUND_SCAN),
+    Case("healthy", "slow-sequential", ASYNC, Run(CPU_BOUND_SCAN),
          {"workload": SEQ_SCAN, "session": concurrency(0)}),
+    Case("healthy", "fadvise", (SYNC,), Run(BUSY_SCAN, BUFFERED),
+         {"workload": random_scan(blocks=3000), "session": concurrency(0)}),
     Case("healthy", "all-hits", ALL, Run(SEQ_SCAN, prepare=("SELECT pg_prewarm('t')",)),
          {"prepare": (), "session": concurrency(0)}, says="no reads"),
     Case("insufficient-data", "few-reads", ALL, Run(index_scan("rnd", 50)),

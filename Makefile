@@ -64,6 +64,9 @@ $(BUILD)/modules.a: $(filter-out %/main.o,$(OBJECTS))
 $(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.o $(BUILD)/modules.a
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) -lcmocka
 
+# cmocka 2 deprecates assertions for which cmocka 1 has no substitute.
+$(UNIT_TESTS:=.o): HOST_FLAGS += -Wno-deprecated-declarations
+
 check: $(UNIT_TESTS)
 	$(Q)for test in $^; do $$test || exit 1; done
 

@@ -141,8 +141,8 @@ def test_clone_builds_and_runs_on_a_bare_system(suite, shared, cluster):
                 "echo 'APT::Get::Simulate true;' >simulate;"
                 " APT_CONFIG=$PWD/simulate /usr/src/pgiotop/tools/setup test lint 2>&1")
             assert "Inst python3-pytest" in planned and "Inst clang-tidy" in planned
-        system.run("cd /usr/src/pgiotop; tools/setup build; make WERROR=-Werror; make install;"
-                   " rm -r /usr/src/pgiotop")
+        system.run(f"cd /usr/src/pgiotop; tools/setup build; {INSTALL} libcmocka-dev;"
+                   " make WERROR=-Werror all check; make install; rm -r /usr/src/pgiotop")
         assert_counts_a_scan(system, cluster)
 
 

@@ -1,38 +1,25 @@
 /* Only libpg_query's scanner is used: its parser rejects new syntax, its normaliser misses some. */
 #include "postgres.h"
+#include "tokens.h"
 
-#include <pg_query.h>
-#include <pg_query/pg_query.pb-c.h>
 #include <stdio.h>
 #include <string.h>
 
 #define MAX_RESCANS 8
 
-static bool is_constant(PgQuery__Token token)
-{
-    return token == PG_QUERY__TOKEN__SCONST || token == PG_QUERY__TOKEN__USCONST ||
-           token == PG_QUERY__TOKEN__BCONST || token == PG_QUERY__TOKEN__XCONST ||
-           token == PG_QUERY__TOKEN__ICONST || token == PG_QUERY__TOKEN__FCONST;
-}
-
 /* Scans the longest start of the text that can be scanned, and cuts the text there. */
-static PgQuery__ScanResult *scan_start(char *text, bool *cut)
+static struct tokens scan_start(char *text, bool *cut)
 {
     for (int attempt = 0; attempt < MAX_RESCANS; attempt++) {
-        PgQueryScanResult result = pg_query_scan(text);
-        PgQuery__ScanResult *tokens = NULL;
-        size_t length = strlen(text);
-        if (!result.error)
-            tokens = pg_query__scan_result__unpack(NULL, result.pbuf.len,
-                                                   (const uint8_t *)result.pbuf.data);
-        else if (length > 0)
-            text[MIN((size_t)MAX(result.error->cursorpos, 1) - 1, length - 1)] = '\0';
-        pg_query_free_scan_result(result);
-        if (tokens)
+        struct tokens tokens = tokens_scan(text);
+        if (tokens.items)
             return tokens;
+        size_t length = strlen(text);
+        if (length > 0)
+            text[MIN((size_t)MAX(tokens.error_position, 1) - 1, length - 1)] = '\0';
         *cut = true;
     }
-    return NULL;
+    return (struct tokens){0};
 }
 
 /* With standard_conforming_strings off, such a literal goes on where the scanner ends it. */
@@ -45,27 +32,26 @@ static bool may_continue(const char *start, const char *end)
 }
 
 /* Returns false if it had to stop early. */
-static bool write_tokens(FILE *out, const char *text, const PgQuery__ScanResult *scan)
+static bool write_tokens(FILE *out, const char *text, const struct tokens *tokens)
 {
     size_t length = strlen(text), previous_end = 0;
-    for (size_t i = 0; i < scan->n_tokens; i++) {
-        const PgQuery__ScanToken *token = scan->tokens[i];
-        size_t start = MIN((size_t)token->start, length);
-        size_t limit = i + 1 < scan->n_tokens ? (size_t)scan->tokens[i + 1]->start : length;
-        size_t end = MAX(start, MIN((size_t)token->end, MIN(limit, length)));
-        if (token->token == PG_QUERY__TOKEN__SQL_COMMENT ||
-            token->token == PG_QUERY__TOKEN__C_COMMENT)
+    for (size_t i = 0; i < tokens->count; i++) {
+        const struct token *token = &tokens->items[i];
+        size_t start = MIN(token->start, length);
+        size_t limit = i + 1 < tokens->count ? tokens->items[i + 1].start : length;
+        size_t end = MAX(start, MIN(token->end, MIN(limit, length)));
+        if (token->kind == TOKEN_COMMENT)
             continue;
 
         if (previous_end > 0 && start > previous_end)
             fputc(' ', out);
-        if (is_constant(token->token))
+        if (token->kind != TOKEN_OTHER)
             fputc('?', out);
         else
             fwrite(text + start, 1, end - start, out);
         previous_end = end;
-        if (token->token == PG_QUERY__TOKEN__SCONST && may_continue(text + start, text + end))
-            return i + 1 == scan->n_tokens;
+        if (token->kind == TOKEN_STRING && may_continue(text + start, text + end))
+            return i + 1 == tokens->count;
     }
     return true;
 }
@@ -80,11 +66,9 @@ char *statement_without_literals(const char *text)
 
     bool cut = false;
     char *scanned = xstrdup(text);
-    PgQuery__ScanResult *scan = scan_start(scanned, &cut);
-    if (scan) {
-        cut |= !write_tokens(out, scanned, scan);
-        pg_query__scan_result__free_unpacked(scan, NULL);
-    }
+    struct tokens tokens = scan_start(scanned, &cut);
+    cut |= !write_tokens(out, scanned, &tokens);
+    free(tokens.items);
     if (cut)
         fputs(ftell(out) > 0 ? " ..." : "...", out);
     free(scanned);

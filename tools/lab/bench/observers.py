@@ -5,7 +5,7 @@ import signal
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +19,7 @@ _WITH_TRACEFS = ("unshare", "--mount", "sh", "-c",
                  'mount -t tracefs none /sys/kernel/tracing 2>/dev/null; exec "$@"', "sh")
 
 _SETTLE_S = 0.25
+_PATIENCE_S = 30
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def descriptor_details(pid: int) -> list[str]:
 def _wait_until_attached(process: "subprocess.Popen[bytes]") -> None:
     """No two tools say alike that they are ready, but each stops opening descriptors and rests."""
     count = 0
-    while True:
+    for _ in range(int(_PATIENCE_S / _SETTLE_S)):
         time.sleep(_SETTLE_S)
         if process.poll() is not None:
             raise LabError(f"{process.args!r} ended with status {process.returncode}")
@@ -52,6 +53,15 @@ def _wait_until_attached(process: "subprocess.Popen[bytes]") -> None:
         if len(details) == count and rests and any("prog_id" in text for text in details):
             return
         count = len(details)
+    raise LabError(f"{process.args!r} had attached nothing after {_PATIENCE_S} s")
+
+
+def _end(process: "subprocess.Popen[bytes]") -> None:
+    """Again and again, since a peer may miss a signal that comes between two of its waits."""
+    while process.poll() is None:
+        process.send_signal(signal.SIGINT)
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(2)
 
 
 @contextmanager
@@ -61,7 +71,7 @@ def _observing(*command: Argument) -> Iterator[int]:
             _wait_until_attached(process)
             yield process.pid
         finally:
-            process.send_signal(signal.SIGINT)
+            _end(process)
 
 
 @contextmanager

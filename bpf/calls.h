@@ -41,6 +41,18 @@ INLINE void check_device_bytes(struct process *self, struct task_struct *task, _
     SEND(self, record);
 }
 
+/* For a read whose end will have a record of its own. */
+SHARED void send_open_read(struct process *self, struct task_struct *task,
+                           struct read_record *record)
+{
+    struct process *owner = owner_of(self, task);
+    if (!owner || !is_measured(owner))
+        return;
+    if (!(record->head.flags & READ_SYNCHRONOUS))
+        __sync_fetch_and_add(&owner->ring_depth, 1);
+    send_read(self, owner, record);
+}
+
 /* A longer copy could hide a read from an interval. */
 #define MAX_HELD_READ_BYTES (128 * 1024)
 
@@ -49,11 +61,11 @@ INLINE void check_device_bytes(struct process *self, struct task_struct *task, _
  * ends. So its submission is held back until that is known. Whatever else happens to the task
  * first must release it.
  */
-INLINE void hold_or_send_read(struct process *self, struct process *owner,
+INLINE void hold_or_send_read(struct process *self, struct task_struct *task,
                               struct read_record *record)
 {
     if (record->head.flags & READ_DIRECT || record->bytes > MAX_HELD_READ_BYTES) {
-        send_read(self, owner, record);
+        send_open_read(self, task, record);
         return;
     }
     self->call.held_read = *record;
@@ -69,49 +81,46 @@ INLINE bool take_held_read(struct call *call)
 
 INLINE void release_held_read(struct process *self, struct task_struct *task)
 {
-    struct process *owner = take_held_read(&self->call) ? owner_of(self, task) : NULL;
-    if (owner)
-        send_read(self, owner, &self->call.held_read);
+    if (take_held_read(&self->call))
+        send_open_read(self, task, &self->call.held_read);
 }
 
-INLINE void finish_read(struct process *self, struct process *owner, __u32 owner_pid, __u64 read_id,
-                        __u8 flags, __u64 now_ns)
+/* The held read, once taken, with its end. */
+INLINE void send_quick_read(struct process *self, struct process *owner, __u8 flags, __u64 now_ns)
 {
     struct read_record *held = &self->call.held_read;
-    if (take_held_read(&self->call)) {
-        bool is_quick = held->read_id == read_id;
-        if (is_quick) {
-            held->head.type = RECORD_QUICK_READ;
-            held->head.flags |= flags;
-            held->latency_ns = now_ns - self->call.began_ns;
-        }
-        send_read(self, owner, held);
-        if (is_quick)
-            return;
-    }
-    send_progress(self, RECORD_READ_DONE, flags, owner_pid, read_id, now_ns);
+    held->head.type = RECORD_QUICK_READ;
+    held->head.flags |= flags;
+    held->latency_ns = now_ns - self->call.began_ns;
+    send_read(self, owner, held);
 }
 
-INLINE void end_call_at(struct process *self, struct process *owner, struct task_struct *task,
-                        __u64 now_ns)
+INLINE void close_call(struct process *self, struct process *owner, struct task_struct *task,
+                       __u64 now_ns)
 {
     struct call *call = &self->call;
-    __u8 kind = call->kind;
     call->kind = CALL_NONE;
     check_device_bytes(self, task, call->owner_pid, now_ns);
-    if (kind == CALL_READ)
-        finish_read(self, owner, call->owner_pid, call->read_id,
-                    waited_for_device(call, call->end_offset) ? 0 : READ_FROM_OS_CACHE, now_ns);
-    else
-        release_held_read(self, task);
     __sync_fetch_and_add(&owner->totals.submit_ns, now_ns - call->began_ns - call->off_cpu_ns);
 }
 
 INLINE void end_call(struct process *self, struct task_struct *task)
 {
-    struct process *owner = self->call.kind > CALL_UNRELATED ? owner_of(self, task) : NULL;
-    if (owner)
-        end_call_at(self, owner, task, bpf_ktime_get_ns());
+    struct call *call = &self->call;
+    struct process *owner = call->kind > CALL_UNRELATED ? owner_of(self, task) : NULL;
+    if (!owner) {
+        call->kind = CALL_NONE;
+        return;
+    }
+
+    __u64 now_ns = bpf_ktime_get_ns();
+    bool has_read = call->kind == CALL_READ;
+    __u8 flags = waited_for_device(call, call->end_offset) ? 0 : READ_FROM_OS_CACHE;
+    close_call(self, owner, task, now_ns);
+    if (!has_read)
+        release_held_read(self, task);
+    else if (take_held_read(call))
+        send_quick_read(self, owner, flags, now_ns);
     else
-        self->call.kind = CALL_NONE;
+        send_progress(self, RECORD_READ_DONE, flags, call->owner_pid, call->read_id, now_ns);
 }

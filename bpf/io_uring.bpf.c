@@ -21,13 +21,16 @@ INLINE bool describe_request(struct read_record *record, struct process *self,
     if (request->opcode == IORING_OP_READV)
         bytes = sum_vectors(KERNEL_READ(struct io_rw, request, addr), bytes);
 
+    /* Or its load is merged with that of the other tag, and the verifier rejects the mixture. */
+    __u32 fd = request->cqe.fd;
+    barrier_var(fd);
     if (request->flags & IOSQE_FIXED_FILE) {
         record->offset = offset;
         record->bytes = bytes;
-        record->file_tag = request->cqe.fd;
+        record->file_tag = fd;
         return true;
     }
-    struct file_facts *file = counted_file(self, task, request->cqe.fd);
+    struct file_facts *file = counted_file(self, task, fd);
     if (file)
         place_read(record, file, offset, bytes);
     return file != NULL;
@@ -40,8 +43,7 @@ INLINE int submit(struct io_kiocb *request)
     if (!self || !is_read(request->opcode))
         return 0;
     claim_ring(self, (__u64)request->ctx);
-    struct process *owner = owner_of(self, task);
-    if (!owner || !is_measured(owner))
+    if (self->role < ROLE_RING_THREAD)
         return 0;
 
     struct read_record record = {HEAD(record, RECORD_READ_SUBMITTED, 0, self->pid, 0),
@@ -61,12 +63,11 @@ INLINE int submit(struct io_kiocb *request)
     self->call.relation = record.relation;
     /* In a batch, what is fetched may be another read's. */
     self->call.end_offset = opens_batch ? record.offset + record.bytes : 0;
-    __sync_fetch_and_add(&owner->ring_depth, 1);
     release_held_read(self, task);
     if (opens_batch)
-        hold_or_send_read(self, owner, &record);
+        hold_or_send_read(self, task, &record);
     else
-        send_read(self, owner, &record);
+        send_open_read(self, task, &record);
     return 0;
 }
 
@@ -83,25 +84,28 @@ int BPF_PROG(on_ring_submit_sqe, struct io_kiocb *request)
     return submit(request);
 }
 
-/* It runs in the submitter or in one of its ring threads, whoever goes on to reap the entry. */
-SEC("tp_btf/io_uring_complete")
-int BPF_PROG(on_ring_complete, void *ring, void *request)
+/* A registered file shows only now whether it is read directly. */
+INLINE __u8 source_of(void *request, bool waited)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
-    struct process *self = process_of(task);
-    struct process *owner = self ? owner_of(self, task) : NULL;
-    if (!owner || !is_measured(owner) || !request ||
-        !is_read(KERNEL_READ(struct io_kiocb, request, opcode)))
-        return 0;
+    if (KERNEL_READ(struct io_rw, request, kiocb.ki_flags) & IOCB_DIRECT)
+        return READ_DIRECT;
+    return waited ? 0 : READ_FROM_OS_CACHE;
+}
+
+INLINE bool is_storage_read(void *request)
+{
     struct file *file = KERNEL_READ(struct io_kiocb, request, file);
     struct inode *inode = KERNEL_READ(struct file, file, f_inode);
-    bool fixed = KERNEL_READ(struct io_kiocb, request, flags) & IOSQE_FIXED_FILE;
-    if (!fixed && !is_storage(KERNEL_READ(struct inode, inode, i_mode)))
-        return 0;
+    return is_read(KERNEL_READ(struct io_kiocb, request, opcode)) &&
+           (KERNEL_READ(struct io_kiocb, request, flags) & IOSQE_FIXED_FILE ||
+            is_storage(KERNEL_READ(struct inode, inode, i_mode)));
+}
 
+INLINE void complete_open_read(struct process *self, struct process *owner,
+                               struct task_struct *task, void *request)
+{
     /* A buffered read that misses is retried after its submission, or left to a ring thread. */
     __u64 now_ns = bpf_ktime_get_ns();
-    int kiocb_flags = KERNEL_READ(struct io_rw, request, kiocb.ki_flags);
     bool waited = self->call.kind != CALL_RING_SUBMIT ||
                   waited_for_device(&self->call, self->call.end_offset);
     if (self->role == ROLE_RING_THREAD) {
@@ -109,15 +113,33 @@ int BPF_PROG(on_ring_complete, void *ring, void *request)
         check_device_bytes(self, task, self->pid, now_ns);
         mark_device_bytes(&self->call, task);
     }
-    __u8 flags = kiocb_flags & IOCB_DIRECT ? READ_DIRECT : waited ? 0 : READ_FROM_OS_CACHE;
+    release_held_read(self, task);
     if (owner->ring_depth > 0)
         __sync_fetch_and_add(&owner->ring_depth, -1);
-    __u64 read_id = public_id((__u64)request);
-    bool ends_call = self->call.holds_read && self->call.held_read.read_id == read_id;
-    finish_read(self, owner, self->pid, read_id, flags, now_ns);
-    /* Completions are posted at the end of a batch, so the exit needs no clock reading. */
-    if (ends_call)
-        end_call_at(self, owner, task, now_ns);
+    send_progress(self, RECORD_READ_DONE, source_of(request, waited), self->pid,
+                  public_id((__u64)request), now_ns);
+}
+
+/* It runs in the submitter or in one of its ring threads, whoever goes on to reap the entry. */
+SEC("tp_btf/io_uring_complete")
+int BPF_PROG(on_ring_complete, void *ring, void *request)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct process *self = process_of(task);
+    struct process *owner = self ? owner_of(self, task) : NULL;
+    if (!owner || !is_measured(owner) || !request)
+        return 0;
+
+    struct call *call = &self->call;
+    if (call->held_read.read_id == public_id((__u64)request) && take_held_read(call)) {
+        __u64 now_ns = bpf_ktime_get_ns();
+        send_quick_read(self, owner, source_of(request, waited_for_device(call, call->end_offset)),
+                        now_ns);
+        /* Completions are posted at the end of a batch, so the exit needs no clock reading. */
+        close_call(self, owner, task, now_ns);
+    } else if (is_storage_read(request)) {
+        complete_open_read(self, owner, task, request);
+    }
     return 0;
 }
 
@@ -139,7 +161,10 @@ int BPF_PROG(on_ring_overflow)
     struct task_struct *task = bpf_get_current_task_btf();
     struct process *self = process_of(task);
     struct process *owner = self ? owner_of(self, task) : NULL;
-    if (owner && is_measured(owner) && owner->ring_depth > 0) {
+    if (!owner || !is_measured(owner))
+        return 0;
+    release_held_read(self, task);
+    if (owner->ring_depth > 0) {
         __sync_fetch_and_add(&owner->ring_depth, -1);
         count_loss();
     }

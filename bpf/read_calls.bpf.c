@@ -133,7 +133,7 @@ INLINE void enter_own_call(struct process *self, struct task_struct *task, long 
         record.head.type = RECORD_READ_ADVISED;
         SEND(self, record);
     } else {
-        hold_or_send_read(self, owner, &record);
+        hold_or_send_read(self, task, &record);
     }
 }
 

@@ -4,6 +4,7 @@ import argparse
 import os
 import platform
 import signal
+import subprocess
 import sys
 
 from ..commands import LabError
@@ -43,7 +44,7 @@ def main() -> int:
             else:
                 MEASUREMENTS[name](arguments.seconds)
             sys.stdout.flush()
-    except (LabError, OSError) as error:
+    except (LabError, OSError, subprocess.CalledProcessError) as error:
         print(f"tools/bench: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

@@ -1,6 +1,5 @@
 """pgiotop's own CPU, memory, losses and delays, live and on captures."""
 
-import json
 import os
 import pty
 import re
@@ -12,17 +11,16 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 from ..cleanup import CleanupStack
 from ..cluster import Cluster
-from ..commands import Argument, run
+from ..commands import Argument
 from ..demo.pgiotop import PGIOTOP
 from ..server import Setting
 from .keys import time_keys
 from .overhead import cpu_ns
-from .replays import time_replays
-from .workloads import FROM_PAGE_CACHE, cached_file, endless_fio
+from .replays import report_on, time_long_replays, time_replays
+from .workloads import FROM_PAGE_CACHE, cached_file, endless_fio, fastest_fio
 
 _COMMANDS: dict[str, tuple[str, ...]] = {
     "console": ("top",),
@@ -70,10 +68,6 @@ def _follow(pid: int, seconds: float) -> tuple[float, list[float]]:
     return (cpu_ns(pid) - before_ns) / (time.monotonic_ns() - began_ns), resident_mib
 
 
-def _report(capture: Path) -> Any:
-    return json.loads(run(PGIOTOP, "report", "--format=json", "-r", capture))
-
-
 def steady_load(seconds: int) -> None:
     print("\npgiotop itself at 100,000 cached reads a second")
     with cached_file() as path, endless_fio(path, "--rate_iops=100000") as fio:
@@ -88,16 +82,14 @@ def steady_load(seconds: int) -> None:
 
 def highest_rate(seconds: int) -> None:
     print("\nThe highest read rate: fio on every CPU")
-    jobs = f"--numjobs={os.cpu_count()}"
-    with cached_file() as path, endless_fio(path, jobs, "--bs=512", "--iodepth=32",
-                                            "--iodepth_batch=32", "--gtod_reduce=1") as fio:
+    with cached_file() as path, fastest_fio(path) as fio:
         capture = path.with_name("capture")
         for name, command in _COMMANDS.items():
             # A capture is the one place where every command leaves its count of lost events.
             saving = ("-o", capture) if name == "record" else ("--save", capture)
             with _on_a_terminal(*command, *saving, "-p", str(fio.pid)) as pid:
                 share, _ = _follow(pid, min(seconds, 5))
-            report = _report(capture)
+            report = report_on(capture)
             rate = report["total"]["reads"] / report["window_ms"] * 1000
             print(f"  {name:16}{rate:10,.0f} reads/s,"
                   f" {report['lost_events']} events lost, {share:.0%} of a core")
@@ -149,4 +141,5 @@ MEASUREMENTS: dict[str, Callable[[int], None]] = {
     "start-up": start_up,
     "thousand-backends": thousand_backends,
     "replays": time_replays,
+    "long-replays": time_long_replays,
 }

@@ -1,6 +1,7 @@
 """The workloads. Each yields what to watch, and a function that times one short run."""
 
 import json
+import os
 import re
 import subprocess
 import time
@@ -87,6 +88,11 @@ def endless_fio(path: Path, *options: str) -> Iterator["subprocess.Popen[bytes]"
             yield fio
         finally:
             fio.terminate()
+
+
+def fastest_fio(path: Path) -> AbstractContextManager["subprocess.Popen[bytes]"]:
+    return endless_fio(path, f"--numjobs={os.cpu_count()}", "--bs=512", "--iodepth=32",
+                       "--iodepth_batch=32", "--gtod_reduce=1")
 
 
 @contextmanager

@@ -1,15 +1,6 @@
-/* Replays a capture. A frame is used only once its checksum has passed. */
-#include "columns.h"
+/* Replays a capture's records, each checked as far as the model relies on it. */
+#include "frames.h"
 #include "source.h"
-
-#include <errno.h>
-#include <math.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/stat.h>
-#include <zstd.h>
-
-#define MAX_WINDOW_LOG 23
 
 /* A window longer than this is a forgery, and would overflow the model's sums. */
 #define MAX_WINDOW_NS (UINT64_C(3650) * 86400 * NS_PER_SECOND)
@@ -18,26 +9,10 @@ struct reader {
     struct source source;
     struct record_sink sink;
     const char *path;
-    FILE *stream;
-    uint64_t file_bytes; /* 0 if unknown */
-    uint64_t bytes_taken;
-    struct columns *columns;
-    ZSTD_DCtx *decompressor;
-    ZSTD_inBuffer input;
-    char input_bytes[1 << 17];
+    struct frames *frames;
+    struct frame unread; /* of the latest frame */
     uint64_t start_ns;
     uint64_t latest_ns;
-    size_t records_at;
-    size_t records_end;
-    char *records; /* one of these two */
-    uint64_t frame[MAX_PACKED_BYTES / sizeof(uint64_t) + 1];
-    uint64_t unpacked[CAPTURE_FRAME_BYTES / sizeof(uint64_t)];
-};
-
-enum outcome {
-    GOT_ONE,
-    CUT_SHORT,
-    DAMAGED
 };
 
 static const size_t least_bytes[RECORD_TYPE_END] = {
@@ -57,36 +32,6 @@ static const size_t least_bytes[RECORD_TYPE_END] = {
     [RECORD_DEVICE_READ] = sizeof(struct device_record),
     [RECORD_BUFFER_HIT] = sizeof(struct buffer_hit_record),
 };
-
-static enum outcome read_frame(struct reader *reader)
-{
-    ZSTD_outBuffer output = {reader->frame, sizeof(reader->frame), 0};
-    for (size_t wanted = 1; wanted != 0;) {
-        if (reader->input.pos == reader->input.size) {
-            size_t got = fread(reader->input_bytes, 1, sizeof(reader->input_bytes), reader->stream);
-            if (got == 0)
-                return ferror(reader->stream) && errno != EINTR ? DAMAGED : CUT_SHORT;
-            reader->input = (ZSTD_inBuffer){reader->input_bytes, got, 0};
-        }
-        size_t before = reader->input.pos;
-        wanted = ZSTD_decompressStream(reader->decompressor, &output, &reader->input);
-        reader->bytes_taken += reader->input.pos - before;
-        if (ZSTD_isError(wanted) || output.pos > MAX_PACKED_BYTES)
-            return DAMAGED;
-    }
-    bool packed = columns_are_packed(reader->frame, output.pos);
-    ssize_t bytes =
-        packed ? columns_unpack(reader->columns, reader->frame, output.pos, reader->unpacked)
-               : (ssize_t)output.pos;
-    if (bytes < 0 || bytes > CAPTURE_FRAME_BYTES)
-        return DAMAGED;
-    reader->records = (char *)(packed ? reader->unpacked : reader->frame);
-    reader->records_at = 0;
-    reader->records_end = (size_t)bytes;
-    if (reader->file_bytes)
-        reader->source.progress = fmin((double)reader->bytes_taken / (double)reader->file_bytes, 1);
-    return GOT_ONE;
-}
 
 #define TERMINATE(array) ((array)[sizeof(array) - 1] = '\0')
 
@@ -115,19 +60,21 @@ static void terminate_texts(struct record *record)
 
 static enum outcome next_record(struct reader *reader, struct record **next)
 {
-    while (reader->records_at == reader->records_end) {
-        enum outcome outcome = read_frame(reader);
-        if (outcome != GOT_ONE)
-            return outcome;
+    struct frame *unread = &reader->unread;
+    while (unread->bytes == 0) {
+        *unread = frames_next(reader->frames);
+        if (unread->outcome != GOT_ONE)
+            return unread->outcome;
+        reader->source.progress = unread->progress;
     }
-    struct record *record = (struct record *)(reader->records + reader->records_at);
-    size_t left_bytes = reader->records_end - reader->records_at;
-    if (left_bytes < sizeof(*record) || record->bytes < sizeof(*record) ||
-        record->bytes > left_bytes || record->bytes % sizeof(uint64_t) != 0 ||
+    struct record *record = (struct record *)unread->records;
+    if (unread->bytes < sizeof(*record) || record->bytes < sizeof(*record) ||
+        record->bytes > unread->bytes || record->bytes % sizeof(uint64_t) != 0 ||
         (record->type < RECORD_TYPE_END && record->bytes < least_bytes[record->type]))
         return DAMAGED;
     terminate_texts(record);
-    reader->records_at += record->bytes;
+    unread->records += record->bytes;
+    unread->bytes -= record->bytes;
     *next = record;
     return GOT_ONE;
 }
@@ -161,44 +108,15 @@ static enum source_step advance(struct source *source, uint64_t tick_due_ns, int
         record_send(&reader->sink, record);
         if (record->type == RECORD_TICK)
             return record->flags & TICK_LAST ? SOURCE_ENDED : SOURCE_TICKED;
-    } while (reader->records_at != reader->records_end);
+    } while (reader->unread.bytes > 0);
     return SOURCE_WAITING;
 }
 
 static void close_reader(struct source *source)
 {
     struct reader *reader = (struct reader *)source;
-    if (reader->stream && reader->stream != stdin)
-        fclose(reader->stream);
-    ZSTD_freeDCtx(reader->decompressor);
-    free(reader->columns);
+    frames_close(reader->frames);
     free(reader);
-}
-
-static int open_file(struct reader *reader)
-{
-    reader->stream = strcmp(reader->path, "-") == 0 ? stdin : fopen(reader->path, "rbe");
-    struct stat status;
-    if (!reader->stream || fstat(fileno(reader->stream), &status) != 0)
-        return fail("cannot read %s: %s", reader->path, strerror(errno));
-    if (S_ISDIR(status.st_mode))
-        return fail("cannot read %s: %s", reader->path, strerror(EISDIR));
-    reader->file_bytes = (uint64_t)status.st_size;
-
-    static const struct capture_header expected = CAPTURE_HEADER;
-    struct capture_header header;
-    if (fread(&header, sizeof(header), 1, reader->stream) != 1 ||
-        header.zstd_magic != expected.zstd_magic ||
-        memcmp(header.magic, expected.magic, sizeof(header.magic)) != 0)
-        return fail("%s is not a capture; pgiotop record -o FILE makes one", reader->path);
-    if (header.version != CAPTURE_VERSION)
-        return fail("%s has format version %u, and this pgiotop reads version %u; upgrade it",
-                    reader->path, header.version, CAPTURE_VERSION);
-
-    /* zstd skips the header by its length, so a later release may make it longer. */
-    memcpy(reader->input_bytes, &header, sizeof(header));
-    reader->input = (ZSTD_inBuffer){reader->input_bytes, sizeof(header), 0};
-    return 0;
 }
 
 static int send_window(struct reader *reader)
@@ -220,12 +138,8 @@ struct source *capture_source_open(const char *path, struct record_sink sink)
     reader->source = (struct source){.advance = advance, .close = close_reader};
     reader->sink = sink;
     reader->path = path;
-    reader->columns = columns_new();
-    reader->decompressor = ZSTD_createDCtx();
-    if (!reader->decompressor)
-        out_of_memory();
-    ZSTD_DCtx_setParameter(reader->decompressor, ZSTD_d_windowLogMax, MAX_WINDOW_LOG);
-    if (open_file(reader) == 0 && send_window(reader) == 0)
+    reader->frames = frames_open(path);
+    if (reader->frames && send_window(reader) == 0)
         return &reader->source;
     close_reader(&reader->source);
     return NULL;

@@ -202,7 +202,7 @@ int on_leave(void *entry)
     return leave_call();
 }
 
-/* Those are found through tracefs. Without access to it, these two see every call. */
+/* These two see every call, and need no tracefs. src/live/kernel.c chooses. */
 
 SEC("tp_btf/sys_enter")
 int BPF_PROG(on_enter_any, struct pt_regs *registers, long number)

@@ -16,6 +16,7 @@ enum hook_family {
 struct probes;
 
 struct probe_needs {
+    bool whole_servers;
     bool plain_processes;
     bool io_uring;
     bool deep;

@@ -165,8 +165,8 @@ int run_check(const struct options *options)
     struct output_file file;
     if (output_open(&file, options->output_path, MODE_SHARED) != 0)
         return EXIT_FAILURE;
-    struct probes *probes =
-        probes_open(&(struct probe_needs){.io_uring = true, .verbose = options->verbose});
+    struct probes *probes = probes_open(&(struct probe_needs){
+        .whole_servers = true, .io_uring = true, .verbose = options->verbose});
     output_begin(&file);
     write_kernel(file.stream, probes);
 

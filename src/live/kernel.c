@@ -72,16 +72,19 @@ static void choose_programs(struct probes *probes, const struct btf *kernel,
             exists || hooks[i].optional || (program == bpf->progs.on_ring_submit && old_submit);
     }
     for (size_t i = 0; i < LENGTH_OF(hooks); i++) {
-        if (!attached[hooks[i].family] ||
-            (hooks[i].family == HOOKS_READ_CALLS && probes->single_calls))
+        if (!attached[hooks[i].family])
             bpf_program__set_autoload(program_of(probes, &hooks[i]), false);
     }
 
-    bpf_program__set_autoload(bpf->progs.on_enter_positioned, probes->single_calls);
-    bpf_program__set_autoload(bpf->progs.on_enter_exit, probes->single_calls);
-    bpf_program__set_autoload(bpf->progs.on_leave, probes->single_calls);
+    if (probes->single_entries)
+        bpf_program__set_autoload(bpf->progs.on_enter_any, false);
+    if (probes->single_exits)
+        bpf_program__set_autoload(bpf->progs.on_leave_any, false);
+    bpf_program__set_autoload(bpf->progs.on_enter_positioned, probes->single_entries);
+    bpf_program__set_autoload(bpf->progs.on_enter_exit, probes->single_entries);
+    bpf_program__set_autoload(bpf->progs.on_leave, probes->single_exits);
     bpf_program__set_autoload(bpf->progs.on_enter_sequential,
-                              probes->single_calls && needs->plain_processes);
+                              probes->single_entries && needs->plain_processes);
     bpf_program__set_autoload(bpf->progs.on_buffer_done, needs->deep);
     bpf_program__set_autoload(bpf->progs.on_stream_next, needs->deep);
     bpf_program__set_autoload(bpf->progs.on_stream_reset, needs->deep);
@@ -130,8 +133,8 @@ static const char *attach(struct probes *probes, const struct probe_needs *needs
     }
     if (!probes->attached[HOOKS_CORE])
         return "attach to the scheduler's tracepoints";
-    if (probes->single_calls)
-        probes->attached[HOOKS_READ_CALLS] =
+    if (probes->single_entries)
+        probes->attached[HOOKS_READ_CALLS] &=
             syscalls_attach(probes, events_fd, needs->plain_processes);
 
     probes->adopt_iterator = bpf_program__attach(probes->bpf->progs.adopt_tasks);
@@ -149,7 +152,9 @@ struct probes *probes_open(const struct probe_needs *needs)
 
     struct probes *probes = xalloc(1, sizeof(*probes));
     int events_fd = syscalls_open_events();
-    probes->single_calls = events_fd >= 0;
+    probes->single_entries = events_fd >= 0;
+    /* The exit of all calls costs a reader less and other calls more, so it suits a close look. */
+    probes->single_exits = probes->single_entries && (needs->whole_servers || !needs->io_uring);
     probes->deep = needs->deep;
     const char *failed_step = load(probes, needs);
     if (!failed_step)
@@ -182,7 +187,7 @@ bool probes_have(const struct probes *probes, enum hook_family family)
 
 bool probes_hook_single_calls(const struct probes *probes)
 {
-    return probes->single_calls;
+    return probes->single_entries;
 }
 
 uint32_t kernel_gaps(const struct probes *probes, int io_method)

@@ -32,7 +32,8 @@ struct probes {
     struct attachment *attachments;
     size_t attachment_count;
     bool attached[HOOK_FAMILIES];
-    bool single_calls;
+    bool single_entries; /* of system calls, each with its own tracepoint */
+    bool single_exits;
     bool deep;
     unsigned usdt_sites_used;
     struct bpf_link *adopt_iterator;

@@ -20,10 +20,10 @@
 #define MAX_RECORDS_IN_DRAIN 100000
 #define MAX_TICK_ATTEMPTS 20
 
-/* What an event adds to the process that causes it; docs/performance.md has the measurements. */
-#define RECORD_COST_NS 200
-#define SWITCH_COST_NS 300
-#define TRAP_COST_NS 1100
+/* Roughly what an event adds to the process that causes it; see docs/performance.md. */
+#define RECORD_COST_NS 700
+#define SWITCH_COST_NS 500
+#define TRAP_COST_NS 700
 
 struct live {
     struct source source;

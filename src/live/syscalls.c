@@ -101,7 +101,7 @@ bool syscalls_attach(struct probes *probes, int events_fd, bool plain_processes)
         if ((calls[i].only_for_plain_processes && !plain_processes) ||
             (entry == NO_ENTRY && !probes->attached[HOOKS_IO_URING]))
             continue;
-        if (entry != EXIT_ENTRY)
+        if (entry != EXIT_ENTRY && probes->single_exits)
             attached &=
                 attach(probes, probes->bpf->progs.on_leave, events_fd, "exit", calls[i].name);
         if (entry != NO_ENTRY)

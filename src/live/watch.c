@@ -147,14 +147,17 @@ static int add_targets(struct watch *watch)
 static struct probe_needs needs_of(const struct watch *watch)
 {
     /* A server that is yet to start may use any method. */
-    struct probe_needs needs = {.io_uring = watch->directory_count > 0,
+    struct probe_needs needs = {.whole_servers = watch->directory_count > 0,
+                                .io_uring = watch->directory_count > 0,
                                 .deep = watch->options->deep,
                                 .verbose = watch->options->verbose};
     for (size_t i = 0; i < watch->target_count; i++)
         needs.plain_processes |= watch->targets[i].target.kind == TARGET_PROCESS;
     needs.io_uring |= needs.plain_processes;
-    for (unsigned i = 0; i < watch->server_count; i++)
+    for (unsigned i = 0; i < watch->server_count; i++) {
+        needs.whole_servers |= watch->servers[i].probed.whole;
         needs.io_uring |= watch->servers[i].probed.io_method == IO_METHOD_IO_URING;
+    }
     return needs;
 }
 

@@ -138,11 +138,12 @@ def _pgbench(settings: Mapping[str, Setting], protocol: str = "prepared") -> Ite
 
 
 @contextmanager
-def _neighbour(operation: str) -> Iterator[Running]:
+def _neighbour(operation: str, scope: str) -> Iterator[Running]:
     with Cluster() as cluster:
         program = cluster.directory / "neighbour"
         run("gcc", "-O2", "-D_GNU_SOURCE", "-o", program, Path(__file__).with_name("neighbour.c"))
-        yield Running(Target(cluster.pid, cluster.pid),
+        session = cluster.connect()
+        yield Running(Target(cluster.pid if scope == "cluster" else session.pid, cluster.pid),
                       lambda: float(run("taskset", "--cpu-list", "0", program, operation)))
 
 
@@ -151,7 +152,8 @@ def _cold_scans() -> dict[str, Case]:
     return {
         f"cold-{name}-{method}": Case(
             f"Cold {name} scan, direct I/O, {method}, -p", "block",
-            partial(_query, {"io_method": method}, scan, blocks, cold=True))
+            partial(_query, {"io_method": method}, scan, blocks, cold=True),
+            ("bpftrace", "uringscope") if method == "io_uring" else ())
         for name, (scan, blocks) in scans.items() for method in ("io_uring", "worker", "sync")
     }
 
@@ -183,8 +185,10 @@ CASES: dict[str, Case] = {
     "pgbench-simple": Case(
         "pgbench -S -M simple, whole cluster, cached", "transaction",
         partial(_pgbench, {"io_method": "worker", "debug_io_direct": ""}, "simple")),
-    **{f"unwatched-{operation}": Case(
-        "A process that is not watched", unit, partial(_neighbour, operation))
+    **{f"unwatched-{operation}-{scope}": Case(
+        f"A process beside a watched {scope}, io_uring", unit,
+        partial(_neighbour, operation, scope))
+       for scope in ("cluster", "backend")
        for operation, unit in (("call", "system call"), ("read", "read call"),
                                ("switch", "context switch"))},
 }

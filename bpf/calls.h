@@ -2,7 +2,7 @@
 /* Brackets a system call that reads or submits reads: its CPU time, and the bytes it sent down. */
 #pragma once
 
-#include "send.h"
+#include "quick_reads.h"
 
 INLINE void mark_device_bytes(struct call *call, struct task_struct *task)
 {
@@ -48,6 +48,8 @@ SHARED void send_open_read(struct process *self, struct task_struct *task,
     struct process *owner = owner_of(self, task);
     if (!owner || !is_measured(owner))
         return;
+    note_reader(self, owner, task);
+    release_quick_reads(self, task);
     if (!(record->head.flags & READ_SYNCHRONOUS))
         __sync_fetch_and_add(&owner->ring_depth, 1);
     send_read(self, owner, record);
@@ -59,12 +61,13 @@ SHARED void send_open_read(struct process *self, struct task_struct *task,
 /*
  * A read from the page cache is over within its call, and then one record will do for both its
  * ends. So its submission is held back until that is known. Whatever else happens to the task
- * first must release it.
+ * first must release it. Threads that read side by side hold nothing, or their overlap is lost.
  */
 INLINE void hold_or_send_read(struct process *self, struct task_struct *task,
                               struct read_record *record)
 {
-    if (record->head.flags & READ_DIRECT || record->bytes > MAX_HELD_READ_BYTES) {
+    if (record->head.flags & READ_DIRECT || record->bytes > MAX_HELD_READ_BYTES ||
+        self->has_many_readers) {
         send_open_read(self, task, record);
         return;
     }
@@ -85,30 +88,34 @@ INLINE void release_held_read(struct process *self, struct task_struct *task)
         send_open_read(self, task, &self->call.held_read);
 }
 
-/* The held read, once taken, with its end. */
-INLINE void send_quick_read(struct process *self, struct process *owner, __u8 flags, __u64 now_ns)
+/* Before any record that does not belong to a quick read. */
+INLINE void release_reads(struct process *self, struct task_struct *task)
+{
+    release_quick_reads(self, task);
+    release_held_read(self, task);
+}
+
+INLINE void close_call(struct process *self, struct task_struct *task, __u64 now_ns)
+{
+    self->call.kind = CALL_NONE;
+    check_device_bytes(self, task, self->call.owner_pid, now_ns);
+}
+
+/* Once the held read is taken. Its latency is the call's time, since the task kept its CPU. */
+INLINE void end_quick_call(struct process *self, struct task_struct *task, __u8 flags, __u64 now_ns)
 {
     struct read_record *held = &self->call.held_read;
     held->head.type = RECORD_QUICK_READ;
     held->head.flags |= flags;
     held->latency_ns = now_ns - self->call.began_ns;
-    send_read(self, owner, held);
-}
-
-INLINE void close_call(struct process *self, struct process *owner, struct task_struct *task,
-                       __u64 now_ns)
-{
-    struct call *call = &self->call;
-    call->kind = CALL_NONE;
-    check_device_bytes(self, task, call->owner_pid, now_ns);
-    __sync_fetch_and_add(&owner->totals.submit_ns, now_ns - call->began_ns - call->off_cpu_ns);
+    close_call(self, task, now_ns);
+    add_quick_read(self, task, held);
 }
 
 INLINE void end_call(struct process *self, struct task_struct *task)
 {
     struct call *call = &self->call;
-    struct process *owner = call->kind > CALL_UNRELATED ? owner_of(self, task) : NULL;
-    if (!owner) {
+    if (call->kind <= CALL_UNRELATED) {
         call->kind = CALL_NONE;
         return;
     }
@@ -116,11 +123,15 @@ INLINE void end_call(struct process *self, struct task_struct *task)
     __u64 now_ns = bpf_ktime_get_ns();
     bool has_read = call->kind == CALL_READ;
     __u8 flags = waited_for_device(call, call->end_offset) ? 0 : READ_FROM_OS_CACHE;
-    close_call(self, owner, task, now_ns);
-    if (!has_read)
-        release_held_read(self, task);
-    else if (take_held_read(call))
-        send_quick_read(self, owner, flags, now_ns);
-    else
+    if (has_read && take_held_read(call)) {
+        end_quick_call(self, task, flags, now_ns);
+        return;
+    }
+    close_call(self, task, now_ns);
+    release_held_read(self, task);
+    if (has_read)
         send_progress(self, RECORD_READ_DONE, flags, call->owner_pid, call->read_id, now_ns);
+    struct process *owner = owner_of(self, task);
+    if (owner)
+        __sync_fetch_and_add(&owner->totals.submit_ns, now_ns - call->began_ns - call->off_cpu_ns);
 }

@@ -113,7 +113,7 @@ INLINE void complete_open_read(struct process *self, struct process *owner,
         check_device_bytes(self, task, self->pid, now_ns);
         mark_device_bytes(&self->call, task);
     }
-    release_held_read(self, task);
+    release_reads(self, task);
     if (owner->ring_depth > 0)
         __sync_fetch_and_add(&owner->ring_depth, -1);
     send_progress(self, RECORD_READ_DONE, source_of(request, waited), self->pid,
@@ -126,20 +126,19 @@ int BPF_PROG(on_ring_complete, void *ring, void *request)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     struct process *self = process_of(task);
-    struct process *owner = self ? owner_of(self, task) : NULL;
-    if (!owner || !is_measured(owner) || !request)
+    if (!self || !request)
         return 0;
 
     struct call *call = &self->call;
     if (call->held_read.read_id == public_id((__u64)request) && take_held_read(call)) {
-        __u64 now_ns = bpf_ktime_get_ns();
-        send_quick_read(self, owner, source_of(request, waited_for_device(call, call->end_offset)),
-                        now_ns);
         /* Completions are posted at the end of a batch, so the exit needs no clock reading. */
-        close_call(self, owner, task, now_ns);
-    } else if (is_storage_read(request)) {
-        complete_open_read(self, owner, task, request);
+        end_quick_call(self, task, source_of(request, waited_for_device(call, call->end_offset)),
+                       bpf_ktime_get_ns());
+        return 0;
     }
+    struct process *owner = owner_of(self, task);
+    if (owner && is_measured(owner) && is_storage_read(request))
+        complete_open_read(self, owner, task, request);
     return 0;
 }
 

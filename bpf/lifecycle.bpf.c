@@ -67,6 +67,7 @@ int BPF_PROG(on_exit, struct task_struct *task)
     if (!self)
         return 0;
 
+    release_quick_reads(self, task);
     bool has_row = is_measured(self) || self->role == ROLE_IO_WORKER;
     self->role = ROLE_NONE;
     if (!has_row)

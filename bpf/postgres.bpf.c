@@ -265,6 +265,7 @@ int BPF_KPROBE(on_stream_reset, __u64 stream)
 
     /* Pins on blocks that were found in the cache are no waste. */
     __u64 pinned = pinned_by(self, task, stream);
+    release_quick_reads(self, task);
     __u64 blocks_read = (self->totals.read_bytes - self->bytes_at_stream_reset) /
                         server_of(self)->layout.block_bytes;
     self->totals.blocks_unused += pinned < blocks_read ? pinned : blocks_read;

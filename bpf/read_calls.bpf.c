@@ -131,6 +131,7 @@ INLINE void enter_own_call(struct process *self, struct task_struct *task, long 
     self->call.read_id = record.read_id;
     if (advises) {
         record.head.type = RECORD_READ_ADVISED;
+        release_quick_reads(self, task);
         SEND(self, record);
     } else {
         hold_or_send_read(self, task, &record);

@@ -167,6 +167,8 @@ int sample_tasks(struct bpf_iter__task *context)
     struct process *self = process_of(task);
     if (self && self->role == ROLE_STARTING)
         settle_role(self, task, &iterator_scratch);
+    if (self)
+        release_forgotten_reads(self, task);
     if (!self || (!is_measured(self) && self->role != ROLE_IO_WORKER))
         return 0;
 

@@ -79,7 +79,7 @@ INLINE void leave_cpu(struct process *self, struct task_struct *task, __u32 stat
 {
     bool asleep = state != TASK_RUNNING;
     self->switches++;
-    release_held_read(self, task);
+    release_reads(self, task);
     self->call.slept |= (state & TASK_UNINTERRUPTIBLE) != 0;
     if (self->role == ROLE_IO_WORKER && asleep && !(state & TASK_UNINTERRUPTIBLE))
         stop_activity(self, now_ns);

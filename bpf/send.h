@@ -50,10 +50,15 @@ INLINE void send_progress(struct process *sender, __u8 type, __u8 flags, __u32 p
     SEND(sender, record);
 }
 
-/* The totals follow the record, so that a sample never counts a read that is still to come. */
+/* After the records are sent, so that a sample never counts a read that is still to come. */
+INLINE void count_reads(struct process *owner, __u64 reads, __u64 bytes)
+{
+    __sync_fetch_and_add(&owner->totals.reads, reads);
+    __sync_fetch_and_add(&owner->totals.read_bytes, bytes);
+}
+
 INLINE void send_read(struct process *sender, struct process *owner, struct read_record *record)
 {
     send_bytes(sender, record, sizeof(*record));
-    __sync_fetch_and_add(&owner->totals.reads, 1);
-    __sync_fetch_and_add(&owner->totals.read_bytes, record->bytes);
+    count_reads(owner, 1, record->bytes);
 }

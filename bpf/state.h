@@ -95,6 +95,7 @@ struct file_facts {
 #define FILES_CACHED 8
 #define MAX_BATCH 32 /* PGAIO_SUBMIT_BATCH_SIZE */
 #define HASH_STEP_BYTES 32
+#define QUICK_READS_IN_GROUP 6
 
 /* Too large for the BPF stack. */
 struct scratch {
@@ -156,8 +157,15 @@ struct process {
     __u64 bytes_at_stream_reset;
     __u64 hits_at_stall;
 
-    __u32 batch_size; /* the reads last handed to the I/O workers */
-    __u64 batch[MAX_BATCH];
+    __u32 reader_tid; /* of the first thread that read */
+    __u8 has_many_readers;
+    __u8 group_size;
+    __u32 group_is_locked;
+    __u32 batch_size;
+    union {
+        __u64 batch[MAX_BATCH]; /* the reads last handed to the I/O workers */
+        struct read_record group[QUICK_READS_IN_GROUP]; /* under other methods; see quick_reads.h */
+    };
     struct scratch scratch;
 };
 

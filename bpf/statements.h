@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "quick_reads.h"
 #include "samples.h"
 
 struct text_hash {
@@ -47,6 +48,8 @@ SHARED void announce_statement(struct process *self, struct task_struct *task,
     if (hash == self->statement_hash && !from_another_task)
         return;
 
+    if (!from_another_task)
+        release_quick_reads(self, task);
     __u64 now_ns = bpf_ktime_get_ns();
     if (self->has_boundary) {
         scratch->sample.totals = self->boundary;

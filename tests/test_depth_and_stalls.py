@@ -3,7 +3,9 @@
 import json
 import statistics
 import subprocess
+import sys
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -71,6 +73,42 @@ def test_any_process_gets_the_kernels_metrics(data_file, options):
     assert f"process {fio.pid} has exited" in window.remarks
 
 
+READ_THEN_SPIN = """
+import os, sys, threading
+fd, count, threads = os.open(sys.argv[1], os.O_RDONLY), int(sys.argv[2]), int(sys.argv[3])
+def read(spin):
+    for _ in range(count):
+        os.pread(fd, 4096, 0)
+    os.write(1, b".")
+    while spin:
+        pass
+os.pread(fd, 4096, 0)
+os.write(1, b".")
+os.read(0, 1)
+for _ in range(threads):
+    threading.Thread(target=read, args=[threads == 1]).start()
+threading.Event().wait() if threads else read(True)
+"""
+
+
+@pytest.mark.parametrize("count, threads", [(4, 0), (1003, 1), (1003, 3)])
+def test_cached_reads_count_though_the_reader_never_sleeps(data_file, count, threads):
+    readers = max(threads, 1)
+    with subprocess.Popen([sys.executable, "-c", READ_THEN_SPIN, data_file, str(count),
+                           str(threads)], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as reader:
+        try:
+            reader.stdout.read(1)
+            with reporting("-p", reader.pid) as window:
+                reader.stdin.close()
+                reader.stdout.read(readers)
+                time.sleep(0.001)  # the window may end without the reads of its last 0.1 ms
+        finally:
+            reader.kill()
+    total = window["total"]
+    assert (total["reads"], total["read_bytes"]) == (count * readers, count * readers * 4096)
+    assert sum(bucket["count"] for bucket in total["latency_histogram"]) == total["reads"]
+
+
 def test_latency_is_what_fio_measures(data_file):
     fio = held_fio(data_file, "--ioengine=io_uring", "--direct=1", "--iodepth=32",
                    "--number_ios=600", "--lat_percentiles=1")
@@ -126,7 +164,9 @@ def test_stall_time_is_the_time_that_a_throttled_scan_sleeps(clusters, method):
     assert row["stall_ms"] == pytest.approx(plan["Execution Time"] - awake_ms, rel=0.1)
     assert row["active_ms"] == pytest.approx(plan["Execution Time"], rel=0.1)
     assert row["stalls"] <= row["reads"]
-    assert row["depth_at_stall_avg"] == pytest.approx(1 if method == "sync" else 16, abs=3)
+    # The throttle makes few stalls, so those of the stream's shallow start weigh in.
+    least, most = (1, 1) if method == "sync" else (6, 17)
+    assert least <= row["depth_at_stall_avg"] <= most
 
 
 @pytest.mark.parametrize("method", ["io_uring", "worker", "sync"])

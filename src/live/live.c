@@ -49,21 +49,29 @@ struct live {
     uint64_t looked_for_misses_ns;
 };
 
-static int take_record(void *context, void *data, size_t bytes)
+static void take_record(struct live *live, struct record *record)
 {
-    struct live *live = context;
-    const struct record *record = data;
-    if (record->type == RECORD_TICK) {
-        live->tick_ns = record->time_ns;
-        return -EAGAIN;
-    }
     if (live->names)
         names_notice(live->names, record);
     if (record->type == RECORD_SAMPLE && record->flags & SAMPLE_NEW_STATEMENT)
-        texts_send_sample(live->texts, data);
+        texts_send_sample(live->texts, (struct raw_sample *)record);
     else
         record_send(&live->sink, record);
-    return ++live->drained_records < MAX_RECORDS_IN_DRAIN ? 0 : -EAGAIN;
+    live->drained_records++;
+}
+
+/* An entry in the ring is one record, or a group of quick reads. */
+static int take_entry(void *context, void *data, size_t bytes)
+{
+    struct live *live = context;
+    struct record *first = data;
+    if (first->type == RECORD_TICK) {
+        live->tick_ns = first->time_ns;
+        return -EAGAIN;
+    }
+    for (size_t at = 0, record_bytes = first->bytes; at < bytes; at += record_bytes)
+        take_record(live, (struct record *)((char *)data + at));
+    return live->drained_records < MAX_RECORDS_IN_DRAIN ? 0 : -EAGAIN;
 }
 
 /* Returns whether there were any. */
@@ -91,7 +99,7 @@ static void take_last_samples(struct live *live)
     struct sample_record sample;
     int queue = bpf_map__fd(live->bpf->maps.last_samples);
     while (live->lost_events > 0 && bpf_map_lookup_and_delete_elem(queue, NULL, &sample) == 0)
-        take_record(live, &sample, sizeof(sample));
+        take_record(live, &sample.head);
 }
 
 /* Samples every process, and drains up to the tick behind them. False if anything was lost. */
@@ -207,7 +215,7 @@ static int open_ring(struct live *live)
 {
     int ring_fd = bpf_map__fd(live->bpf->maps.records);
     struct epoll_event event = {.events = EPOLLIN | EPOLLET};
-    live->ring = ring_buffer__new(ring_fd, take_record, live, NULL);
+    live->ring = ring_buffer__new(ring_fd, take_entry, live, NULL);
     live->ring_filling_fd = epoll_create1(EPOLL_CLOEXEC);
     if (!live->ring || epoll_ctl(live->ring_filling_fd, EPOLL_CTL_ADD, ring_fd, &event) != 0)
         return fail("cannot map the ring buffer: %s", strerror(errno));

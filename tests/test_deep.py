@@ -13,7 +13,7 @@ def counted_hits(session):
     return session.run(HITS)[0]
 
 
-@pytest.mark.parametrize("build", ["15", "17", "18", "19"])
+@pytest.mark.parametrize("build", ["15", pytest.param("17", marks=pytest.mark.slow), "18", "19"])
 def test_hits_by_relation_are_the_servers_own(clusters, build):
     cluster = clusters(build)
     scan = index_scan("rnd", 5000)

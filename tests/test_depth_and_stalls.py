@@ -189,7 +189,7 @@ def test_a_wait_for_another_backends_read_is_a_stall(clusters, method):
         assert row["stall_ms"] + awake_ms == pytest.approx(row["active_ms"], 0.05)
 
 
-@pytest.mark.parametrize("build", ["15", "17", "18"])
+@pytest.mark.parametrize("build", ["15", pytest.param("17", marks=pytest.mark.slow), "18"])
 def test_fadvise_shows_as_prefetch_hits(clusters, build):
     settings = {"io_method": "sync", "debug_io_direct": ""} if build == "18" else {}
     cluster = clusters(build, **settings)

@@ -10,11 +10,13 @@ from lab import BITMAP_SCAN, SEQ_SCAN, index_scan
 from lab.guest import ARM64, GUEST_TABLE_BLOCKS, Guest, Kernel, cross_build, sysroot_for
 from observe import PGIOTOP, Window
 
+pytestmark = pytest.mark.slow
+
 KERNELS = [
     pytest.param(Kernel("bookworm"), id="6.1"),
-    pytest.param(Kernel("trixie"), id="6.12", marks=pytest.mark.slow),
-    pytest.param(Kernel("sid"), id="newest", marks=pytest.mark.slow),
-    pytest.param(Kernel("trixie", ARM64), id="6.12-arm64", marks=pytest.mark.slow),
+    pytest.param(Kernel("trixie"), id="6.12"),
+    pytest.param(Kernel("sid"), id="newest"),
+    pytest.param(Kernel("trixie", ARM64), id="6.12-arm64"),
 ]
 
 BTF = "/sys/kernel/btf/vmlinux"
@@ -171,8 +173,7 @@ class TestOrdinaryBoot:
         assert row["blocks_hit"] > 0
         assert statement["blocks_read"] >= blocks_of(json.loads(explained)[0], "Read") > 0
 
-    @pytest.mark.parametrize(
-        "io_method", [pytest.param("worker", marks=pytest.mark.slow), "io_uring"])
+    @pytest.mark.parametrize("io_method", ["worker", "io_uring"])
     def test_buffered_io_cold_then_warm(self, guest, io_method):
         session = serve(guest, io_method, direct=False)
         arguments = f"-p {session.pid}"
@@ -187,13 +188,11 @@ class TestOrdinaryBoot:
         warm = window.backend(session.pid)
         assert (warm["os_cache_hit_ratio"], warm["device_bytes"]) == (1, 0)
 
-    @pytest.mark.slow
     def test_dm_linear_is_counted_once(self, guest):
         session = serve(guest, "io_uring", target="linear {disk} 0")
         window, from_disk = observe_scans(guest, session, MIXED_SCANS, f"-p {session.pid}")
         assert window["total"]["device_bytes"] == window["total"]["read_bytes"] == from_disk
 
-    @pytest.mark.slow
     def test_dm_crypt_is_exact_or_unknown(self, guest):
         session = serve(guest, "io_uring", target="crypt cipher_null-ecb - 0 {disk} 0")
         window, from_disk = observe_scans(guest, session, MIXED_SCANS, f"-p {session.pid}")
@@ -207,7 +206,6 @@ class TestOrdinaryBoot:
         assert {total[name] for name in total if name.startswith("device_")} == {None}
         assert total["stalls"] > 0 and total["depth_max"] > 0 and total["latency_p50_us"] > 0
 
-    @pytest.mark.slow
     def test_missing_io_uring_hook_costs_only_that_method(self, guest):
         with hiding(guest, "io_uring_complete"):
             session = serve(guest, "io_uring")
@@ -222,7 +220,6 @@ class TestOrdinaryBoot:
             session = serve(guest, "worker")
             observe_scans(guest, session, MIXED_SCANS, f"-p {session.pid}")
 
-    @pytest.mark.slow
     def test_missing_signal_hook_costs_no_column(self, guest):
         session = serve(guest, "worker")
         with hiding(guest, "signal_generate"):
@@ -230,7 +227,6 @@ class TestOrdinaryBoot:
             window, _ = observe_scans(guest, session, MIXED_SCANS, f"-p {session.pid}")
         assert window["total"]["stalls"] > 0
 
-    @pytest.mark.slow
     def test_missing_scheduler_hook_is_named(self, guest):
         with hiding(guest, "sched_switch"):
             assert "scheduler's tracepoints" in guest.run("pgiotop report -p $$ -n 1", status=1)
@@ -250,7 +246,6 @@ def test_lockdown_is_named(boot):
         assert "lockdown (confidentiality" in guest.run("pgiotop check", status=1)
 
 
-@pytest.mark.slow
 def test_integrity_lockdown_is_no_obstacle(boot):
     with boot("lockdown=integrity") as guest:
         assert "[integrity]" in guest.run("cat /sys/kernel/security/lockdown")

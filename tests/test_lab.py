@@ -44,8 +44,8 @@ def seconds_to_run(session, workload):
 
 
 @pytest.mark.parametrize("build", [
-    "15", "17", "18", "19", "18-no-usdt",
-    *(pytest.param(build, marks=pytest.mark.slow) for build in PATCHED_BUILDS)])
+    "15", "18", "19", "18-no-usdt",
+    *(pytest.param(build, marks=pytest.mark.slow) for build in ("17", *PATCHED_BUILDS))])
 def test_every_block_is_read_again_after_eviction(clusters, build):
     cluster = clusters(build)
     cluster.connect().run(SEQ_SCAN)

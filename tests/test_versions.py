@@ -33,7 +33,7 @@ def test_prefetch_figures_agree_with_explain_io_on_19(clusters, method):
         assert row["lookahead_avg"] == pytest.approx(node["Average Prefetch Distance"], rel=0.1)
 
 
-@pytest.mark.parametrize("build", ["15", "17"])
+@pytest.mark.parametrize("build", ["15", pytest.param("17", marks=pytest.mark.slow)])
 def test_counts_and_stalls_before_18(clusters, build):
     cluster = clusters(build)
     scan = index_scan("rnd", 1000)
@@ -56,14 +56,14 @@ def test_counts_and_stalls_before_18(clusters, build):
 
 
 def test_clusters_of_different_versions_share_the_host(clusters):
-    old, new = clusters("17"), clusters("19", io_method="worker")
+    old, new = clusters("15"), clusters("19", io_method="worker")
     sessions = [prepare(cluster, SEQ_SCAN) for cluster in (old, new)]
     old.evict()
     new.evict()
     with reporting("-p", f"{old.pid},{new.pid}") as window:
         plans = [session.explain(SEQ_SCAN) for session in sessions]
 
-    assert [server["version"][:2] for server in window["servers"]] == ["17", "19"]
+    assert [server["version"][:2] for server in window["servers"]] == ["15", "19"]
     for session, plan in zip(sessions, plans):
         assert window.backend(session.pid)["read_bytes"] == blocks_of(plan)[1] * 8192 > 0
     assert len(window["statements"]) >= 1

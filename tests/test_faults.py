@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -37,16 +38,18 @@ def code_of(pid):
 
 
 @pytest.mark.parametrize("rounds", [4, pytest.param(200, marks=pytest.mark.slow)])
-def test_kill_9_leaves_nothing_attached_and_fails_no_transaction(rounds):
+def test_kill_9_leaves_nothing_attached_and_fails_no_transaction(rounds, tmp_path):
     # A build that no other test is watching, since uprobes belong to the binary.
     with Cluster("18", {"io_method": "worker", "shared_buffers": "16MB"}) as cluster:
         session = cluster.connect()
         untouched = code_of(session.pid)
         script = POINT_QUERY + ";\nSELECT count(pad) FROM t WHERE rnd BETWEEN :k AND :k + 40"
         load = cluster.pgbench("-c", "2", "-t", "200", script=script)
-        loop = subprocess.Popen(["sh", "-c", 'while [ ! -e "$0" ]; do "$@" || exit; done',
-                                 cluster.directory / "enough", *load], stdout=subprocess.PIPE)
-        with loop:
+        # Into a file, since a pipe would fill and so stop the load.
+        repeat = 'while [ ! -e "$0/enough" ]; do "$@" >>"$0/results" || exit; done'
+        with subprocess.Popen(["sh", "-c", repeat, tmp_path, *load]) as loop, \
+                ExitStack() as afterwards:
+            afterwards.callback((tmp_path / "enough").touch)
             for number in range(rounds):
                 targets = [["-D", cluster.pgdata], ["-p", session.pid]][number // 2 % 2]
                 with running("export", *targets, *["--deep"] * (number % 2),
@@ -56,9 +59,8 @@ def test_kill_9_leaves_nothing_attached_and_fails_no_transaction(rounds):
                     window.process.kill()
                 assert links
                 wait_for(lambda: not links & live_link_ids())
-            (cluster.directory / "enough").touch()
-            results = loop.communicate()[0].decode()
         assert loop.returncode == 0
+        results = (tmp_path / "results").read_text()
         assert set(re.findall(r"failed transactions: (\d+)", results)) == {"0"}
         wait_for(lambda: code_of(session.pid) == untouched)
 

@@ -85,7 +85,7 @@ struct backend {
     struct sample_record sample; /* the latest, with totals as far as they have been charged */
     uint64_t first_seen_ns;
 
-    struct read *reads;                      /* by id */
+    struct read *reads; /* by id */
     struct read *in_flight;
     uint32_t depth;
     uint64_t depth_since_ns;

@@ -56,14 +56,14 @@ def test_counts_and_stalls_before_18(clusters, build):
 
 
 def test_clusters_of_different_versions_share_the_host(clusters):
-    old, new = clusters("15"), clusters("19", io_method="worker")
+    old, new = clusters("18"), clusters("19", io_method="worker")
     sessions = [prepare(cluster, SEQ_SCAN) for cluster in (old, new)]
     old.evict()
     new.evict()
     with reporting("-p", f"{old.pid},{new.pid}") as window:
         plans = [session.explain(SEQ_SCAN) for session in sessions]
 
-    assert [server["version"][:2] for server in window["servers"]] == ["15", "19"]
+    assert [server["version"][:2] for server in window["servers"]] == ["18", "19"]
     for session, plan in zip(sessions, plans):
         assert window.backend(session.pid)["read_bytes"] == blocks_of(plan)[1] * 8192 > 0
     assert len(window["statements"]) >= 1

@@ -10,7 +10,12 @@
 static bool do_hits_undo_ramp_ups(const struct inquiry *inquiry)
 {
     const struct counters *n = inquiry->n;
+    /* Each ramp-up starts with a stall after hits. Without those, the hits lie elsewhere. */
+    const uint64_t most_stalls_in_ramp_up = 16;
+    const struct stall_sums *stalls = inquiry->symptoms->by_kind;
     return n->blocks_hit >= n->blocks_read && n->forward_reads > n->reads / 2 &&
+           stalls[STALL_AMONG_HITS].stalls * most_stalls_in_ramp_up >=
+               stalls[STALL_AFTER_DRAIN].stalls &&
            mean_reads_ahead(inquiry, STALL_AFTER_DRAIN) < 2;
 }
 

@@ -15,11 +15,11 @@ from pathlib import Path
 from ..cleanup import CleanupStack
 from ..cluster import Cluster
 from ..commands import Argument
-from ..demo.pgiotop import PGIOTOP
+from ..demo.pgiotop import PGIOTOP, report_of
 from ..server import Setting
 from .keys import time_keys
 from .overhead import cpu_ns
-from .replays import report_on, time_long_replays, time_replays
+from .replays import time_long_replays, time_replays
 from .workloads import FROM_PAGE_CACHE, cached_file, endless_fio, fastest_fio
 
 _COMMANDS: dict[str, tuple[str, ...]] = {
@@ -89,7 +89,7 @@ def highest_rate(seconds: int) -> None:
             saving = ("-o", capture) if name == "record" else ("--save", capture)
             with _on_a_terminal(*command, *saving, "-p", str(fio.pid)) as pid:
                 share, _ = _follow(pid, min(seconds, 5))
-            report = report_on(capture)
+            report = report_of(capture)
             rate = report["total"]["reads"] / report["window_ms"] * 1000
             print(f"  {name:16}{rate:10,.0f} reads/s,"
                   f" {report['lost_events']} events lost, {share:.0%} of a core")

@@ -1,15 +1,13 @@
 """Every command and format on captures of each shape, and how replay scales with length."""
 
-import json
 import subprocess
 import time
 from pathlib import Path
-from typing import Any
 
 from ..cleanup import CleanupStack
 from ..cluster import Cluster
 from ..commands import Argument, run
-from ..demo.pgiotop import PGIOTOP, recording
+from ..demo.pgiotop import PGIOTOP, recording, report_of
 from ..template import TABLE_BLOCKS
 from ..workloads import stream_scan
 from .workloads import ONE_BLOCK_READS, cached_file, fastest_fio
@@ -20,10 +18,6 @@ _FORMATS = {
     "export": ["csv", "jsonl", "openmetrics", "perfetto"],
     "diff": ["text", "json", "html"],
 }
-
-
-def report_on(capture: Path) -> Any:
-    return json.loads(run(PGIOTOP, "report", "--format=json", "-r", capture))
 
 
 def _record_scans(cluster: Cluster, capture: Path, scans: int, blocks: int = TABLE_BLOCKS) -> Path:
@@ -57,7 +51,7 @@ def _time(*arguments: Argument) -> str:
 
 
 def _describe(capture: Path) -> str:
-    report = report_on(capture)
+    report = report_of(capture)
     reads = report["total"]["reads"]
     return (f"{reads:,} reads by {len(report['backends']):,},"
             f" {capture.stat().st_size / reads:.1f} bytes a read")
@@ -86,6 +80,6 @@ def time_long_replays(seconds: int) -> None:
             with fastest_fio(path) as fio:
                 run(PGIOTOP, "record", "-p", str(fio.pid), "-o", capture,
                     "--duration", f"{millions * seconds_a_million:.1f}")
-            report = report_on(capture)
+            report = report_of(capture)
             seconds_a_million = report["window_ms"] * 1000 / report["total"]["reads"]
             print(f"  {_describe(capture):50}{_time('report', '-r', capture)}")
